@@ -1,0 +1,80 @@
+// Package control holds what the operator and the workers tell each other: the configuration that workers
+// watch, and the status that they serve.
+package control
+
+import (
+	"fmt"
+
+	"tidemark.dev/tidemark/api/v1alpha1"
+)
+
+// ConfigKey is the ConfigMap entry that holds a Config as JSON.
+const ConfigKey = "config.json"
+
+// ConfigVersion is the format of Config. A worker refuses a higher one.
+const ConfigVersion = 1
+
+// Config is the desired state of one pipeline. It holds no secret. Workers act on every change without a restart.
+type Config struct {
+	Version   int    `json:"version"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// UID tells this resource from another of the same name, so that two never share state.
+	UID string `json:"uid"`
+	// Serial rises with every change, also across re-created resources: the operator takes the greater of
+	// its clock, in Unix milliseconds, and the last serial plus one. No task is claimed under an older serial.
+	Serial int64 `json:"serial"`
+
+	// Revenue is the spec, with its defaults applied.
+	Revenue *v1alpha1.RevenuePipelineSpec `json:"revenue,omitempty"`
+
+	// Workers maps a pod's name to its duties. The reader of a source partition runs beside one of the shards.
+	// The worker that runs the merger leads: it starts generations and takes savepoints.
+	Workers map[string]Duties `json:"workers"`
+	// Restore replaces the state, once for each token.
+	Restore *Restore `json:"restore,omitempty"`
+	// Savepoints are taken or deleted in order, and reported for as long as they are listed.
+	Savepoints []SavepointRequest `json:"savepoints,omitempty"`
+	// Purge stops every task and has the leader delete the checkpoints, the savepoints and the exchange.
+	Purge bool `json:"purge,omitempty"`
+}
+
+// Duties are task numbers: the shards from 0, then the merger.
+type Duties struct {
+	Run []int `json:"run,omitempty"`
+	// Prefetch keeps the files of tasks that run elsewhere up to date on this worker, ahead of a hand-off.
+	Prefetch []int `json:"prefetch,omitempty"`
+}
+
+// Restore names a savepoint by its URL.
+type Restore struct {
+	Token string `json:"token"`
+	URL   string `json:"url"`
+}
+
+// SavepointRequest asks for the savepoint with an ID to exist, or not to. Asking twice changes nothing.
+type SavepointRequest struct {
+	// ID is a DNS subdomain name.
+	ID     string `json:"id"`
+	Delete bool   `json:"delete,omitempty"`
+}
+
+// TaskName names a task in status, logs and the store.
+func TaskName(task, shards int) string {
+	if task == shards {
+		return "merger"
+	}
+	return fmt.Sprintf("shard-%d", task)
+}
+
+// Kind is the pipeline's kind in lower case.
+func (c *Config) Kind() string { return "revenuepipeline" }
+
+// Pipeline returns the part of the spec that all kinds share.
+func (c *Config) Pipeline() *v1alpha1.PipelineSpec { return &c.Revenue.PipelineSpec }
+
+// StatePrefix is where the pipeline's state lives below checkpoints.url.
+func (c *Config) StatePrefix() string { return c.Namespace + "/" + c.Kind() + "/" + c.Name + "/" }
+
+// Identity names the pipeline's consumer group, and by default its exchange topic.
+func (c *Config) Identity() string { return "tidemark." + c.Namespace + "." + c.Kind() + "." + c.Name }

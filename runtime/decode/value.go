@@ -1,0 +1,119 @@
+// Package decode reads the fields that a pipeline needs out of a record, and
+// turns them into text, amounts, times and fingerprint material.
+//
+// Errors about a record end up in the invalid output and in a pipeline's status.
+// So they never quote the record, and they are made once, not per record. Those
+// of a Value read well after the field's name.
+package decode
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"tidemark.dev/tidemark/runtime/money"
+	"tidemark.dev/tidemark/runtime/money/decimal"
+)
+
+// Kind is the type of a Value.
+type Kind uint8
+
+// The kinds, and what Value.Bytes holds for each.
+const (
+	Missing   Kind = iota // nothing
+	Null                  // nothing
+	String                // the UTF-8 text, unescaped
+	Number                // the number as written
+	Bool                  // true or false
+	Composite             // the JSON of an object or array as written
+)
+
+// Value is one field of a record.
+type Value struct {
+	Kind  Kind
+	Bytes []byte
+}
+
+// maxPadding bounds the zeros that an exponent may add to a number's text.
+const maxPadding = 64
+
+var (
+	errMissing   = errors.New("is missing")
+	errNull      = errors.New("is null")
+	errBool      = errors.New("is a boolean")
+	errComposite = errors.New("is an object or an array, not a single value")
+	errNUL       = errors.New("contains a NUL character")
+	errNumber    = fmt.Errorf("is not a number that can be written out with at most %d added zeros", maxPadding)
+)
+
+// Absent reports whether the field is missing or null.
+func (v Value) Absent() bool { return v.Kind == Missing || v.Kind == Null }
+
+// Text returns the value as an ID or a dimension. Strings stay as they are. A
+// number takes its shortest exact form without an exponent, so 100, 100.0, 1e2
+// and "100" agree. NUL is refused because PostgreSQL's text cannot hold it. The
+// result may share v.Bytes.
+func (v Value) Text() ([]byte, error) {
+	switch v.Kind {
+	case String:
+		if bytes.IndexByte(v.Bytes, 0) >= 0 {
+			return nil, errNUL
+		}
+		return v.Bytes, nil
+	case Number:
+		return numberText(v.Bytes)
+	case Bool:
+		return v.Bytes, nil
+	default:
+		return nil, v.wrongKind()
+	}
+}
+
+// Amount returns a number, or a string that holds one, as money.
+func (v Value) Amount() (money.Amount, error) {
+	if v.Kind != Number && v.Kind != String {
+		return money.Amount{}, v.wrongKind()
+	}
+	return money.Parse(v.Bytes)
+}
+
+func (v Value) wrongKind() error {
+	switch v.Kind {
+	case Missing:
+		return errMissing
+	case Null:
+		return errNull
+	case Bool:
+		return errBool
+	default:
+		return errComposite
+	}
+}
+
+func numberText(written []byte) ([]byte, error) {
+	var n decimal.Number
+	if !n.Parse(written) {
+		return nil, errNumber
+	}
+	if n.Point == int64(len(written)) && digitsEnd(written, 0) == len(written) {
+		return written, nil
+	}
+	if n.Point < -maxPadding || n.Point > max(n.Len()+maxPadding, int64(len(written))) {
+		return nil, errNumber
+	}
+	// Nearly always the shortest form is how the written one starts.
+	var scratch [32]byte
+	plain := n.AppendPlain(scratch[:0])
+	if bytes.HasPrefix(written, plain) {
+		return written[:len(plain)], nil
+	}
+	return bytes.Clone(plain), nil
+}
+
+// digitsEnd returns the end of the run of digits that starts at b[i].
+func digitsEnd(b []byte, i int) int {
+	for i < len(b) && b[i]-'0' <= 9 {
+		i++
+	}
+	return i
+}

@@ -1,0 +1,172 @@
+package dedup
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"math"
+	"math/bits"
+	"slices"
+)
+
+// The constants of the file format. Changing any of them, or the filter, takes a new formatVersion.
+const (
+	formatVersion = 1
+
+	pageEntries      = 32 // the most that a page holds on average
+	chunkPages       = 64 // pages in one value of the Pebble table
+	filterPieceBytes = 256 << 10
+	checksumBytes    = 4
+	timeSamples      = 32
+
+	// The first byte of a key. The values are in the table in this order.
+	chunkKey  = 'e'
+	filterKey = 'f'
+	headerKey = 'h'
+)
+
+// slack is the spare room after a page that lets its narrow fields be loaded and stored as whole words.
+const slack = 8
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// pageChecksum starts from the page's number, so that a page in the wrong place does not pass.
+func pageChecksum(page int, records []byte) uint32 {
+	return crc32.Update(uint32(page), castagnoli, records)
+}
+
+// extent is what must be known of a file's entries before the first is written.
+type extent struct {
+	count            int
+	minTime, maxTime int64
+}
+
+var emptyExtent = extent{minTime: math.MaxInt64, maxTime: math.MinInt64}
+
+func extentOf(entries []Entry) extent {
+	x := emptyExtent
+	for i := range entries {
+		x = x.plus(extent{1, entries[i].Time, entries[i].Time})
+	}
+	return x
+}
+
+func (x extent) plus(y extent) extent {
+	return extent{x.count + y.count, min(x.minTime, y.minTime), max(x.maxTime, y.maxTime)}
+}
+
+// layout is the shape of a file's pages, which follows from its extent. The top pageBits of Hi pick a page.
+// A page is records in no order, then their checksum. A record is Lo, the fingerprint, the bytes of Hi that the
+// page does not imply, and Time less minTime in as few bytes as the file needs, all little-endian.
+type layout struct {
+	extent
+	pageBits         int
+	timeAt, width    int // in a record
+	hiMask, timeMask uint64
+}
+
+const (
+	fingerprintAt = 8
+	hiAt          = fingerprintAt + FingerprintBits/8
+)
+
+func layoutOf(x extent) layout {
+	pageBits := bits.Len(uint(x.count-1) / pageEntries)
+	hiBytes := 8 - pageBits/8
+	timeBytes := (bits.Len64(uint64(x.maxTime-x.minTime)) + 7) / 8
+	return layout{
+		extent: x, pageBits: pageBits, timeAt: hiAt + hiBytes, width: hiAt + hiBytes + timeBytes,
+		hiMask: 1<<(8*hiBytes) - 1, timeMask: 1<<(8*timeBytes) - 1,
+	}
+}
+
+func (l *layout) pages() int           { return 1 << l.pageBits }
+func (l *layout) pageOf(hi uint64) int { return scale(hi, l.pages()) }
+
+// appendPage appends the page that holds entries.
+func (l *layout) appendPage(out []byte, page int, entries []Entry) []byte {
+	start, end := len(out), len(out)+len(entries)*l.width
+	out = slices.Grow(out, end-start+slack)[:end+slack]
+	for i := range entries {
+		// Each store overwrites the excess of the one before.
+		e, record := &entries[i], out[start+i*l.width:]
+		le.PutUint64(record, e.Lo)
+		le.PutUint64(record[fingerprintAt:], e.Fingerprint)
+		le.PutUint64(record[hiAt:], e.Hi)
+		le.PutUint64(record[l.timeAt:], uint64(e.Time-l.minTime))
+	}
+	return le.AppendUint32(out[:end], pageChecksum(page, out[start:end]))
+}
+
+// decode reads the record at the start of data, which has slack.
+func (l *layout) decode(page int, data []byte) Entry {
+	return Entry{
+		Lo:          le.Uint64(data),
+		Fingerprint: le.Uint64(data[fingerprintAt:]) & fingerprintMask,
+		Hi:          le.Uint64(data[hiAt:])&l.hiMask | uint64(page)<<uint(64-l.pageBits),
+		Time:        int64(le.Uint64(data[l.timeAt:])&l.timeMask) + l.minTime,
+	}
+}
+
+// header is the last value of a file: all that is kept in memory but the filter.
+type header struct {
+	layout
+	filterChecksum uint32
+	times          []int64  // of min(count, timeSamples) entries picked by hash, ascending
+	before         []uint32 // how many entries precede each page, and the end
+}
+
+func (h *header) encode() []byte {
+	out := make([]byte, 0, (5+len(h.times))*binary.MaxVarintLen64+h.pages())
+	for _, n := range []uint64{
+		formatVersion, uint64(h.count), uint64(h.minTime), uint64(h.maxTime - h.minTime), uint64(h.filterChecksum),
+	} {
+		out = binary.AppendUvarint(out, n)
+	}
+	for _, t := range h.times {
+		out = binary.AppendUvarint(out, uint64(t-h.minTime))
+	}
+	for page := range h.pages() {
+		out = binary.AppendUvarint(out, uint64(h.before[page+1]-h.before[page]))
+	}
+	return out
+}
+
+var (
+	errFormat = errors.New("its format is unknown")
+	errHeader = errors.New("its header is inconsistent")
+)
+
+func decodeHeader(data []byte) (header, error) {
+	short := false
+	next := func() uint64 {
+		n, size := binary.Uvarint(data)
+		data, short = data[max(0, size):], short || size <= 0
+		return n
+	}
+	if next() != formatVersion {
+		return header{}, errFormat
+	}
+	count, minTime, span, checksum := next(), int64(next()), int64(next()), uint32(next())
+	if count == 0 || count > pageEntries*uint64(len(data)) {
+		return header{}, errHeader
+	}
+	h := header{layout: layoutOf(extent{int(count), minTime, minTime + span}), filterChecksum: checksum}
+	h.times = make([]int64, min(h.count, timeSamples))
+	for i := range h.times {
+		h.times[i] = minTime + int64(next())
+	}
+	h.before = make([]uint32, h.pages()+1)
+	for page := range h.pages() {
+		h.before[page+1] = h.before[page] + uint32(next())
+	}
+	if short || len(data) > 0 || int(h.before[h.pages()]) != h.count {
+		return header{}, errHeader
+	}
+	return h, nil
+}
+
+// pageBytes returns the size of the pages [from, to).
+func (h *header) pageBytes(from, to int) int {
+	return int(h.before[to]-h.before[from])*h.width + (to-from)*checksumBytes
+}

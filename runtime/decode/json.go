@@ -4,47 +4,55 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"unicode/utf8"
-
-	"github.com/go-faster/jx"
 )
 
 // MaxRecordBytes is the size of the largest record that is read.
 const MaxRecordBytes = 1 << 20
 
+// maxDepth is how deep objects and arrays may nest, the record included.
 const maxDepth = 64
 
+const byteOrderMark = "\ufeff"
+
 var (
-	errTooLarge  = errors.New("the record is larger than 1 MiB")
-	errTooDeep   = fmt.Errorf("the record is nested more than %d levels deep", maxDepth)
+	errTooLarge  = fmt.Errorf("the record is larger than %d MiB", MaxRecordBytes>>20)
+	errEmpty     = errors.New("the record is empty")
 	errNotObject = errors.New("the record is not a JSON object")
-	errUTF8      = errors.New("the record is not valid UTF-8")
-	errSyntax    = errors.New("the record is not valid JSON")
-	errRepeated  = errors.New("the record repeats a key with different values")
-	errSurrogate = errors.New("the record has half a surrogate pair")
 )
 
-var kinds = [256]Kind{'"': String, '{': Composite, '[': Composite, 't': Bool, 'f': Bool, 'n': Null,
-	'-': Number, '0': Number, '1': Number, '2': Number, '3': Number, '4': Number, '5': Number, '6': Number, '7': Number, '8': Number, '9': Number}
-
-type node struct {
-	step
-	children []*node
-	outputs  []int
-	seen     uint64
-	raw      []byte
-}
-
-// JSON reads fields from JSON records. It is for one goroutine.
+// JSON reads fields from JSON records in one pass. It is for one goroutine.
 type JSON struct {
-	root   node
-	values []Value
-	text   []byte
-	record uint64
-	d      [maxDepth + 1]jx.Decoder
+	root         field
+	values       []Value
+	copies       [][2]int // to and from in values, for paths asked for twice
+	serial       uint64   // of the record being read
+	text         []byte   // the record's unescaped strings
+	fieldErr     error
+	first, again canonicalizer
 }
 
-// NewJSON returns a decoder of the given paths.
+// field is a node in the tree of wanted paths.
+type field struct {
+	step
+	members  [memberBuckets]*field // chained through sibling
+	elements *field
+	sibling  *field
+	output   int // in JSON.values, or noOutput for a field that only leads to others
+
+	// Where the field is in the record numbered serial.
+	serial     uint64
+	start, end int
+
+	errRepeated, errSurrogate error
+}
+
+const (
+	noOutput      = -1
+	memberBuckets = 32
+)
+
+// NewJSON returns a decoder of the fields at paths. A path may be repeated, and
+// may lead into another's value.
 func NewJSON(paths []string) (*JSON, error) {
 	j := &JSON{values: make([]Value, len(paths))}
 	for i, path := range paths {
@@ -52,117 +60,214 @@ func NewJSON(paths []string) (*JSON, error) {
 		if err != nil {
 			return nil, err
 		}
-		n := &j.root
-	steps:
+		f := &j.root
 		for _, s := range steps {
-			for _, c := range n.children {
-				if c.step == s {
-					n = c
-					continue steps
-				}
-			}
-			c := &node{step: s}
-			n.children, n = append(n.children, c), c
+			f = f.add(s, path)
 		}
-		n.outputs = append(n.outputs, i)
+		if f.output == noOutput {
+			f.output = i
+		} else {
+			j.copies = append(j.copies, [2]int{i, f.output})
+		}
 	}
 	return j, nil
 }
 
-// Decode returns one Value per path, valid until the next call.
+// add returns the child at s, which it creates if path is the first to go there.
+func (f *field) add(s step, path string) *field {
+	chain := &f.elements
+	if s.index == byKey {
+		chain = &f.members[bucket([]byte(s.key))]
+	}
+	for c := *chain; c != nil; c = c.sibling {
+		if c.step == s {
+			return c
+		}
+	}
+	*chain = &field{
+		step: s, sibling: *chain, output: noOutput,
+		errRepeated:  fmt.Errorf("the record repeats a key with different values, so %s is ambiguous", path),
+		errSurrogate: fmt.Errorf(`the record has half a surrogate pair (a lone \uD800 to \uDFFF) in %s`, path),
+	}
+	return *chain
+}
+
+func bucket(key []byte) uint { return (uint(len(key)) + uint(at(key, 0))) % memberBuckets }
+
+func (f *field) member(key []byte) *field {
+	c := f.members[bucket(key)]
+	for c != nil && c.key != string(key) {
+		c = c.sibling
+	}
+	return c
+}
+
+func (f *field) element(index int) *field {
+	c := f.elements
+	for c != nil && c.index != index {
+		c = c.sibling
+	}
+	return c
+}
+
+// Decode returns one Value per path. They share memory with record and with j,
+// and are valid until the next call. The record must be exactly one JSON object,
+// and all of it is checked, wanted or not.
 func (j *JSON) Decode(record []byte) ([]Value, error) {
 	if len(record) > MaxRecordBytes {
 		return nil, errTooLarge
 	}
-	if !utf8.Valid(record) {
-		return nil, errUTF8
+	if startsWith(record, byteOrderMark) {
+		record = record[len(byteOrderMark):]
 	}
-	record = bytes.TrimPrefix(record, []byte("\ufeff"))
-	clear(j.values)
-	j.text = j.text[:0]
-	j.record++
-	d := &j.d[0]
-	d.ResetBytes(record)
-	if d.Next() != jx.Object {
+	c, i := nextToken(record, 0)
+	if i == len(record) {
+		return nil, errEmpty
+	}
+	if c != '{' {
 		return nil, errNotObject
 	}
-	if err := j.walk(d, &j.root, 1); err != nil {
-		for _, known := range []error{errTooDeep, errRepeated, errSurrogate} {
-			if errors.Is(err, known) {
-				return nil, known
-			}
+
+	clear(j.values)
+	j.text = j.text[:0]
+	j.serial++
+	if i = j.composite(record, i, &j.root, 1); i >= 0 {
+		if _, i = nextToken(record, i); i < len(record) {
+			i = faultTrailing
 		}
-		return nil, errSyntax
 	}
-	if err := d.Skip(); err == nil || err.Error() != "EOF" {
-		return nil, errSyntax
+	switch {
+	case i == faultField:
+		return nil, j.fieldErr
+	case i < 0:
+		return nil, faults[-i]
+	}
+	for _, c := range j.copies {
+		j.values[c[0]] = j.values[c[1]]
 	}
 	return j.values, nil
 }
 
-var unwanted node
-
-func (j *JSON) walk(d *jx.Decoder, n *node, depth int) error {
-	t := d.Next()
-	if t != jx.Object && t != jx.Array {
-		return d.Skip()
-	}
+// composite reads the object or array at b[i] and keeps what parent, which may be
+// nil, wants of it. It is one long loop because a call per token costs as much
+// as reading the token.
+func (j *JSON) composite(b []byte, i int, parent *field, depth int) int {
 	if depth > maxDepth {
-		return errTooDeep
+		return faultDepth
 	}
-	if t == jx.Object {
-		return d.ObjBytes(func(d *jx.Decoder, key []byte) error {
-			for _, c := range n.children {
-				if c.key == string(key) && c.index == byKey {
-					return j.capture(d, c, depth)
-				}
+	closer := b[i] + ('}' - '{') // the same distance as from [ to ]
+	c, i := nextToken(b, i+1)
+	if c == closer {
+		return i + 1
+	}
+	for index := 0; ; index++ {
+		var f *field
+		if closer == '}' {
+			if c != '"' {
+				return unexpected(b, i, faultKey)
 			}
-			return j.walk(d, &unwanted, depth+1)
-		})
-	}
-	i := -1
-	return d.Arr(func(d *jx.Decoder) error {
-		i++
-		for _, c := range n.children {
-			if c.index == i {
-				return j.capture(d, c, depth)
+			start := i + 1
+			if i = plainEnd(b, start); at(b, i) == '"' {
+				if parent != nil {
+					f = parent.member(b[start:i])
+				}
+				i++
+			} else if i, f = j.unusualKey(b, start, parent); i < 0 {
+				return i
+			}
+			if c, i = nextToken(b, i); c != ':' {
+				return unexpected(b, i, faultColon)
+			}
+			c, i = nextToken(b, i+1)
+		} else if parent != nil {
+			f = parent.element(index)
+		}
+
+		start, kind, escapes := i, String, false
+		switch c {
+		case '"':
+			if i = plainEnd(b, i+1); at(b, i) == '"' {
+				i++
+			} else {
+				i, escapes = stringEnd(b, i)
+			}
+		case '{', '[':
+			inner := f
+			if f != nil && f.serial == j.serial {
+				inner = nil // a repeat is compared as a whole
+			}
+			i, kind = j.composite(b, i, inner, depth+1), Composite
+		default:
+			i, kind = literalEnd(b, i)
+		}
+		if i < 0 {
+			return i
+		}
+
+		switch {
+		case f == nil:
+		case f.serial == j.serial:
+			if !j.same(b[f.start:f.end], b[start:i]) {
+				j.fieldErr = f.errRepeated
+				return faultField
+			}
+			// Comparing with the latest copy keeps many repeats linear.
+			f.start, f.end = start, i
+		default:
+			f.serial, f.start, f.end = j.serial, start, i
+			if f.output == noOutput {
+				break
+			}
+			v := &j.values[f.output]
+			if !escapes {
+				v.set(kind, b[start:i])
+			} else if !j.unescape(v, b[start:i]) {
+				j.fieldErr = f.errSurrogate
+				return faultField
 			}
 		}
-		return j.walk(d, &unwanted, depth+1)
-	})
+
+		if c, i = nextToken(b, i); c == closer {
+			return i + 1
+		}
+		if c != ',' {
+			return unexpected(b, i, faultComma)
+		}
+		c, i = nextToken(b, i+1)
+	}
 }
 
-func (j *JSON) capture(d *jx.Decoder, n *node, depth int) error {
-	d.Next()
-	raw, err := d.Raw()
-	if err != nil {
-		return err
+// unusualKey reads a key that plainEnd could not finish, from its first character.
+func (j *JSON) unusualKey(b []byte, start int, parent *field) (end int, f *field) {
+	end, _ = stringEnd(b, start)
+	if end < 0 || parent == nil {
+		return end, nil
 	}
-	if n.seen == j.record {
-		if !bytes.Equal(appendJSON(nil, raw), appendJSON(nil, n.raw)) {
-			return errRepeated
-		}
-		return nil
-	}
-	n.seen, n.raw = j.record, raw
-	v := Value{kinds[raw[0]], raw}
-	switch v.Kind {
-	case Composite:
-		j.d[depth].ResetBytes(raw)
-		err = j.walk(&j.d[depth], n, depth+1)
-	case Null:
-		v.Bytes = nil
+	kept := len(j.text)
+	j.text, _ = appendUnescaped(j.text, b[start:end-1])
+	f = parent.member(j.text[kept:])
+	j.text = j.text[:kept]
+	return end, f
+}
+
+// set makes v the value written as token, which has no escapes if it is a string.
+func (v *Value) set(kind Kind, token []byte) {
+	switch kind {
 	case String:
-		if v.Bytes = raw[1 : len(raw)-1]; bytes.IndexByte(v.Bytes, '\\') >= 0 {
-			start, ok := len(j.text), false
-			if j.text, ok = appendUnescaped(j.text, v.Bytes); !ok {
-				return errSurrogate
-			}
-			v.Bytes = j.text[start:]
-		}
+		token = token[1 : len(token)-1]
+	case Null:
+		token = nil
 	}
-	for _, i := range n.outputs {
-		j.values[i] = v
-	}
-	return err
+	v.Kind, v.Bytes = kind, token
+}
+
+func (j *JSON) unescape(v *Value, token []byte) (wellFormed bool) {
+	start := len(j.text)
+	j.text, wellFormed = appendUnescaped(j.text, token[1:len(token)-1])
+	v.Kind, v.Bytes = String, j.text[start:]
+	return wellFormed
+}
+
+func (j *JSON) same(first, again []byte) bool {
+	return bytes.Equal(first, again) || bytes.Equal(j.first.of(first), j.again.of(again))
 }

@@ -34,8 +34,12 @@ type Value struct {
 	Bytes []byte
 }
 
-// maxPadding bounds the zeros that an exponent may add to a number's text.
-const maxPadding = 64
+const (
+	// maxPadding bounds the zeros that an exponent may add to a number's text.
+	maxPadding = 64
+	// usualNumberBytes sizes buffers that stay on the stack.
+	usualNumberBytes = 32
+)
 
 var (
 	errMissing   = errors.New("is missing")
@@ -61,7 +65,7 @@ func (v Value) Text() ([]byte, error) {
 		}
 		return v.Bytes, nil
 	case Number:
-		return numberText(v.Bytes)
+		return numberText(v.Bytes, nil)
 	case Bool:
 		return v.Bytes, nil
 	default:
@@ -90,30 +94,19 @@ func (v Value) wrongKind() error {
 	}
 }
 
-func numberText(written []byte) ([]byte, error) {
-	var n decimal.Number
-	if !n.Parse(written) {
-		return nil, errNumber
-	}
-	if n.Point == int64(len(written)) && digitsEnd(written, 0) == len(written) {
+// numberText returns the start of written if that is the number's text, as it
+// nearly always is, and otherwise appends the text to spare.
+func numberText(written, spare []byte) ([]byte, error) {
+	if at(written, 0) > '0' && digitsEnd(written, 0) == len(written) {
 		return written, nil
 	}
-	if n.Point < -maxPadding || n.Point > max(n.Len()+maxPadding, int64(len(written))) {
+	var n decimal.Number
+	if !n.Parse(written) || n.Point < -maxPadding || n.Point > max(n.Len()+maxPadding, int64(len(written))) {
 		return nil, errNumber
 	}
-	// Nearly always the shortest form is how the written one starts.
-	var scratch [32]byte
-	plain := n.AppendPlain(scratch[:0])
+	plain := n.AppendPlain(make([]byte, 0, usualNumberBytes))
 	if bytes.HasPrefix(written, plain) {
 		return written[:len(plain)], nil
 	}
-	return bytes.Clone(plain), nil
-}
-
-// digitsEnd returns the end of the run of digits that starts at b[i].
-func digitsEnd(b []byte, i int) int {
-	for i < len(b) && b[i]-'0' <= 9 {
-		i++
-	}
-	return i
+	return append(spare, plain...), nil
 }

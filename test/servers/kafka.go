@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,8 +20,7 @@ import (
 type KafkaOptions struct {
 	// Host is the address to listen on and advertise. Default: 127.0.0.1.
 	Host string
-	// Brokers is the number of brokers. Default: 1, which is also the controller.
-	// More get a separate controller, so any of them can die without costing the quorum.
+	// Brokers is the number of brokers. Default: 1.
 	Brokers int
 	// Listeners maps the names of further listeners to their security protocols,
 	// such as "MTLS": "SSL". The plaintext listener is always there, and its
@@ -38,7 +38,7 @@ type KafkaOptions struct {
 type Kafka struct {
 	// Brokers is indexed by node ID.
 	Brokers []*Broker
-	// Controller is nil if the only broker is its own controller.
+	// Controller is a process of its own, so any broker can die without costing the quorum.
 	Controller *Process
 
 	dir   string
@@ -53,6 +53,18 @@ type Broker struct {
 	Addr string
 
 	listeners map[string]string // host:port by listener name
+}
+
+// Start runs the broker again, but not before the controller has fenced it.
+//
+// Back sooner, Kafka 4.3 resumes as transaction coordinator from stale metadata
+// and, when the fence arrives, drops the markers it has yet to send. A committed
+// transaction then blocks read_committed consumers for good.
+func (b *Broker) Start() error {
+	if r := b.current(); !r.alive() {
+		time.Sleep(time.Until(r.ended.Add(brokerSession * 5 / 4)))
+	}
+	return b.Process.Start()
 }
 
 // NewKafka starts a cluster and ends it with the test.
@@ -108,10 +120,8 @@ func StartKafka(o KafkaOptions) (_ *Kafka, err error) {
 			return nil, err
 		}
 	}
-	if len(nodes) == 1 {
-		if err := java.archiveClasses(k.nodeDir(nodes[0])); err != nil {
-			return nil, err
-		}
+	if err := java.archiveClasses(k.Brokers[0].Command.Dir); err != nil {
+		return nil, err
 	}
 	return k, nil
 }

@@ -9,12 +9,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const (
 	plaintext      = "PLAINTEXT"
 	controller     = "CONTROLLER"
 	propertiesFile = "server.properties"
+
+	// brokerSession is how long a dead or frozen broker keeps its partitions.
+	brokerSession = 5 * time.Second
 )
 
 // kafkaDefaults trade capacity for a quick start on a small machine.
@@ -33,28 +37,23 @@ var kafkaDefaults = map[string]string{
 	"log.cleaner.dedupe.buffer.size":       "8388608",
 	"log.index.size.max.bytes":             "1048576",
 	// Tests produce records with timestamps long past, which must not expire at once.
-	"log.retention.ms": "-1",
-	// A killed broker keeps its partitions, and cannot register again, until its session ends.
-	"broker.session.timeout.ms":    "6000",
+	"log.retention.ms":             "-1",
+	"broker.session.timeout.ms":    strconv.FormatInt(brokerSession.Milliseconds(), 10),
 	"broker.heartbeat.interval.ms": "500",
 }
 
 // node is the configuration of one Kafka process.
 type node struct {
 	id         int
+	role       string
 	clusterID  string
 	listeners  map[string]string // host:port by listener name
 	properties map[string]string
 }
 
-func (n node) isBroker() bool { return n.listeners[plaintext] != "" }
+func (n node) isBroker() bool { return n.role == "broker" }
 
-func (n node) name() string {
-	if n.isBroker() {
-		return fmt.Sprintf("Kafka broker %d", n.id)
-	}
-	return "Kafka controller"
-}
+func (n node) name() string { return fmt.Sprintf("Kafka %s %d", n.role, n.id) }
 
 // planNodes lays out a cluster, the controller first.
 func planNodes(o KafkaOptions) ([]node, error) {
@@ -62,13 +61,13 @@ func planNodes(o KafkaOptions) ([]node, error) {
 	protocols := map[string]string{plaintext: plaintext}
 	maps.Copy(protocols, o.Listeners)
 
-	var nodes []node
-	if brokers > 1 {
-		nodes = append(nodes, node{id: brokers, listeners: map[string]string{}})
+	quorum, err := FreeAddr(o.Host)
+	if err != nil {
+		return nil, err
 	}
-	var err error
+	nodes := []node{{id: brokers, role: "controller", listeners: map[string]string{controller: quorum}}}
 	for id := range brokers {
-		n := node{id: id, listeners: map[string]string{}}
+		n := node{id: id, role: "broker", listeners: map[string]string{}}
 		for name := range protocols {
 			if n.listeners[name], err = FreeAddr(o.Host); err != nil {
 				return nil, err
@@ -76,16 +75,12 @@ func planNodes(o KafkaOptions) ([]node, error) {
 		}
 		nodes = append(nodes, n)
 	}
-	voter := nodes[0]
-	if voter.listeners[controller], err = FreeAddr(o.Host); err != nil {
-		return nil, err
-	}
 	protocols[controller] = plaintext
 
 	replicas := strconv.Itoa(min(3, brokers))
 	shared := maps.Clone(kafkaDefaults)
 	maps.Copy(shared, map[string]string{
-		"controller.quorum.voters":                 fmt.Sprintf("%d@%s", voter.id, voter.listeners[controller]),
+		"controller.quorum.voters":                 fmt.Sprintf("%d@%s", brokers, quorum),
 		"listener.security.protocol.map":           joinPairs(protocols, ":", ","),
 		"default.replication.factor":               replicas,
 		"offsets.topic.replication.factor":         replicas,
@@ -95,16 +90,9 @@ func planNodes(o KafkaOptions) ([]node, error) {
 	clusterID := rand.Text()[:21] + "A" // 16 bytes in base64
 	for i := range nodes {
 		n := &nodes[i]
-		var roles []string
-		if n.isBroker() {
-			roles = append(roles, "broker")
-		}
-		if n.id == voter.id {
-			roles = append(roles, "controller")
-		}
 		n.clusterID, n.properties = clusterID, maps.Clone(shared)
 		n.properties["node.id"] = strconv.Itoa(n.id)
-		n.properties["process.roles"] = strings.Join(roles, ",")
+		n.properties["process.roles"] = n.role
 		n.properties["listeners"] = joinPairs(n.listeners, "://", ",")
 		maps.Copy(n.properties, o.Properties)
 	}

@@ -54,7 +54,10 @@ type Process struct {
 type run struct {
 	process *os.Process
 	exited  chan struct{}
-	err     error // valid once exited is closed
+
+	// Valid once exited is closed.
+	err   error
+	ended time.Time
 }
 
 // NewProcess starts c and ends it with the test.
@@ -138,6 +141,7 @@ func (p *Process) launch() error {
 		started <- err
 		if err == nil {
 			r.err = cmd.Wait()
+			r.ended = time.Now()
 			close(r.exited)
 		}
 	}()

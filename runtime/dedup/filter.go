@@ -48,10 +48,20 @@ func (f filter) add(entries []Entry) {
 	}
 }
 
+// touch is to filter blocks what table.touch is to slots.
+//
+//go:noinline
+func (f filter) touch(entries []Entry) (sum byte) {
+	for i := range entries {
+		sum += f[scale(entries[i].Hi, len(f)/filterBlockBytes)*filterBlockBytes]
+	}
+	return sum
+}
+
 // match returns the positions of the entries that may have been added, using buffer.
 func (f filter) match(entries []Entry, buffer *[passSize]uint8) []uint8 {
-	// This loop is short and does not branch on what it loads, so its cache misses overlap.
-	// Three words rule out 96% of the absent entries.
+	f.touch(entries)
+	// Three words rule out 96% of the absent entries, without a branch.
 	passed := buffer[:len(entries)]
 	for i := range entries {
 		b, lo := f.block(entries[i].Hi), entries[i].Lo

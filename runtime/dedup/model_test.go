@@ -2,6 +2,7 @@ package dedup
 
 import (
 	"context"
+	"flag"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -12,6 +13,14 @@ import (
 
 	"tidemark.dev/tidemark/runtime/statedir"
 )
+
+// TestMain fixes the seed of the property test. -rapid.seed=0 picks one at random.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // model is the specification of a Set.
 type model struct {

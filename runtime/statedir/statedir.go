@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,8 @@ type File struct {
 	Name string `json:"name"`
 	Size int64  `json:"size"`
 }
+
+var validName = regexp.MustCompile(`^\d+-\d+-[0-9a-f]{16}$`)
 
 // Epoch returns the epoch of the owner that wrote the named file.
 func Epoch(name string) int64 {
@@ -128,6 +131,12 @@ func (d *Dir) Upload(ctx context.Context, f File, to store.Store) error {
 
 // Fetch makes the directory hold exactly the given files. Nothing else may be using it.
 func (d *Dir) Fetch(ctx context.Context, files []File, from store.Store) error {
+	for _, f := range files {
+		// Names come from the store and become paths.
+		if !validName.MatchString(f.Name) {
+			return fault.Errorf(fault.CheckpointCorrupt, "the checkpoint lists %q, which is not the name of a state file", f.Name)
+		}
+	}
 	names, err := d.fs.List(d.path)
 	if err != nil {
 		return err
@@ -157,7 +166,7 @@ func (d *Dir) download(ctx context.Context, f File, from store.Store) error {
 		return err
 	}
 	defer func() { _ = object.Close() }()
-	w, err := d.create(f.Name[:max(0, strings.LastIndexByte(f.Name, '-'))])
+	w, err := d.create(f.Name[:strings.LastIndexByte(f.Name, '-')])
 	if err != nil {
 		return err
 	}
@@ -168,6 +177,11 @@ func (d *Dir) download(ctx context.Context, f File, from store.Store) error {
 			return fault.Errorf(fault.CheckpointCorrupt, "the copy in the store is damaged: %w", err)
 		}
 		return err
+	}
+	if w.size != f.Size {
+		// Kept, the file would be found damaged and fetched again for ever.
+		w.Abort()
+		return fault.Errorf(fault.CheckpointCorrupt, "it has %d bytes, but the checkpoint says %d", w.size, f.Size)
 	}
 	_, err = w.Finish()
 	return err

@@ -1,0 +1,73 @@
+# See docs/development.md. Every target compiles with the same flags, so that the
+# dependencies, which take minutes, are compiled once.
+export CGO_ENABLED := 0
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+IMAGE ?= localhost/tidemark:dev
+PACKAGES ?= ./...
+TIDEMARK_TOOLS ?= $(HOME)/.cache/tidemark
+export TIDEMARK_TOOLS
+CA_ROOTS ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
+
+OS ?= $(shell go env GOOS)
+ARCH ?= $(shell go env GOARCH)
+BUILD = go build -ldflags "-s -w -X main.version=$(VERSION)"
+RELEASE = tidemark_$(VERSION)_$(OS)_$(ARCH)
+SERVER_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build (.* )?servers\b' .)))
+CHECKSUMS = git ls-files -zco --exclude-standard | xargs -0 sh -c 'for f; do [ ! -f "$$f" ] || cksum "$$f"; done' -
+
+.PHONY: build generate check-generated lint vet test test-servers test-e2e image release
+
+build:
+	$(BUILD) -o bin/tidemark ./cmd/tidemark
+
+generate:
+	go generate ./...
+
+# Compares with the working tree and not with HEAD, so it also works before a commit.
+check-generated:
+	@before=$$($(CHECKSUMS)); \
+	$(MAKE) --no-print-directory generate; \
+	diff <(echo "$$before") <($(CHECKSUMS)) || { echo "These generated files were out of date; commit them." >&2; exit 1; }
+
+lint:
+	hack/install.sh lint
+	"$(TIDEMARK_TOOLS)/lint/bin/golangci-lint" run $(PACKAGES)
+
+vet:
+	go vet $(PACKAGES)
+	go vet -tags servers,e2e $(PACKAGES)
+
+test:
+	go test $(PACKAGES)
+
+# One package at a time, because each starts its own servers. Never cached, because Go cannot see the servers.
+test-servers:
+	hack/install.sh kafka postgres s3 kcat
+	go test -tags servers -p 1 -count 1 -timeout 20m $(SERVER_PACKAGES)
+
+test-e2e: build
+	hack/install.sh kafka postgres s3 kcat cluster
+	$(MAKE) --no-print-directory image IMAGE=localhost/tidemark:e2e
+	hack/e2e.sh
+
+ifeq ($(shell go env GOHOSTOS GOHOSTARCH),linux $(ARCH))
+IMAGE_BINARY = bin/tidemark
+else
+IMAGE_BINARY = bin/linux_$(ARCH)/tidemark
+endif
+
+image:
+	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o $(IMAGE_BINARY) ./cmd/tidemark
+	go run ./hack/image -tag "$(IMAGE)" -binary $(IMAGE_BINARY) -ca-roots "$(CA_ROOTS)" -output dist/image.tar
+
+release:
+	rm -rf dist/$(RELEASE)
+	mkdir -p dist/$(RELEASE)/config
+	GOOS=$(OS) GOARCH=$(ARCH) $(BUILD) -o dist/$(RELEASE)/tidemark ./cmd/tidemark
+	cp -RL README.md $(wildcard LICENSE) docs charts dist/$(RELEASE)
+	cp -RL config/samples dist/$(RELEASE)/config
+	tar -C dist -czf dist/$(RELEASE).tar.gz $(RELEASE)
+	rm -r dist/$(RELEASE)

@@ -16,7 +16,8 @@ ARCH ?= $(shell go env GOARCH)
 BUILD = go build -ldflags "-s -w -X main.version=$(VERSION)"
 RELEASE = tidemark_$(VERSION)_$(OS)_$(ARCH)
 SERVER_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build (.* )?servers\b' .)))
-CHECKSUMS = git ls-files -zco --exclude-standard | xargs -0 sh -c 'for f; do [ ! -f "$$f" ] || cksum "$$f"; done' -
+# Untracked files count by name only: one may be the log of this very run.
+CHECKSUMS = git ls-files -o --exclude-standard; git ls-files -z | xargs -0 sh -c 'for f; do [ ! -f "$$f" ] || cksum "$$f"; done' -
 
 .PHONY: build generate check-generated lint vet test test-servers test-e2e image release
 

@@ -9,6 +9,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:validation:XValidation:rule="self.state.reset >= oldSelf.state.reset",message="must never fall; to return to earlier state, raise it and set spec.restore",fieldPath=".state.reset"
 // +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || self.shards == oldSelf.shards",message="cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".shards"
 // +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || self.checkpoints.url == oldSelf.checkpoints.url",message="cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".checkpoints.url"
+// +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || (has(self.restore) && (!has(oldSelf.restore) || self.restore != oldSelf.restore)) || (has(self.exchange.topic) ? self.exchange.topic : '') == (has(oldSelf.exchange.topic) ? oldSelf.exchange.topic : '')",message="is part of the state; set a new spec.restore, or raise spec.state.reset, in the same edit",fieldPath=".exchange.topic"
 type PipelineSpec struct {
 	// Replicas is the number of worker pods, at most shards. A change moves tasks and restarts no surviving pod.
 	// +kubebuilder:default=1

@@ -42,6 +42,7 @@ func (p *RevenuePipeline) Shared() (*PipelineSpec, *PipelineStatus) {
 // +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || (has(self.fields.dimensions) ? self.fields.dimensions : {}) == (has(oldSelf.fields.dimensions) ? oldSelf.fields.dimensions : {})",message="cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".fields.dimensions"
 // +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || (has(self.deduplication.fingerprint) ? self.deduplication.fingerprint : []) == (has(oldSelf.deduplication.fingerprint) ? oldSelf.deduplication.fingerprint : [])",message="cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".deduplication.fingerprint"
 // +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || has(self.deduplication.fingerprint) || (self.fields.eventTime == oldSelf.fields.eventTime && self.fields.amount == oldSelf.fields.amount && self.fields.userID == oldSelf.fields.userID)",message="eventTime, amount and userID make the default fingerprint and cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".fields"
+// +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || (has(self.emitFrom) ? has(oldSelf.emitFrom) && self.emitFrom == oldSelf.emitFrom : !has(oldSelf.emitFrom))",message="cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".emitFrom"
 type RevenuePipelineSpec struct {
 	PipelineSpec `json:",inline"`
 	// Fields are paths into an event, such as properties.total, items[0].price or tags["a.b"].
@@ -57,6 +58,7 @@ type RevenuePipelineSpec struct {
 	// +optional
 	Deduplication Deduplication `json:"deduplication,omitzero"`
 	// EmitFrom is the start of the first window to publish. Earlier events only warm up deduplication and count as filtered.
+	// It is fixed for the life of the state.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	EmitFrom *metav1.Time `json:"emitFrom,omitempty"`

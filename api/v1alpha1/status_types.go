@@ -64,6 +64,8 @@ type Figures struct {
 	Checkpointed *metav1.Time `json:"checkpointed,omitempty"`
 	// Counters say what became of the records read.
 	Counters *Counters `json:"counters,omitempty"`
+	// Judged holds the counters as of the last verdict of RecordsValid. The next covers the records since.
+	Judged *Counters `json:"judged,omitempty"`
 	// RejectedRevisions counts what the sinks refused as out of date since the merger last started.
 	RejectedRevisions int64 `json:"rejectedRevisions,omitempty"`
 }

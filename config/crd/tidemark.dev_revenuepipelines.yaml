@@ -189,8 +189,9 @@ spec:
                 - Delete
                 type: string
               emitFrom:
-                description: EmitFrom is the start of the first window to publish.
-                  Earlier events only warm up deduplication and count as filtered.
+                description: |-
+                  EmitFrom is the start of the first window to publish. Earlier events only warm up deduplication and count as filtered.
+                  It is fixed for the life of the state.
                 format: date-time
                 pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
@@ -1512,6 +1513,11 @@ spec:
               rule: self.state.reset > oldSelf.state.reset || has(self.deduplication.fingerprint)
                 || (self.fields.eventTime == oldSelf.fields.eventTime && self.fields.amount
                 == oldSelf.fields.amount && self.fields.userID == oldSelf.fields.userID)
+            - fieldPath: .emitFrom
+              message: cannot change for existing state; raise spec.state.reset in
+                the same edit to start with new state
+              rule: 'self.state.reset > oldSelf.state.reset || (has(self.emitFrom)
+                ? has(oldSelf.emitFrom) && self.emitFrom == oldSelf.emitFrom : !has(oldSelf.emitFrom))'
             - fieldPath: .replicas
               message: must not exceed spec.shards
               rule: self.replicas <= self.shards
@@ -1536,6 +1542,13 @@ spec:
                 the same edit to start with new state
               rule: self.state.reset > oldSelf.state.reset || self.checkpoints.url
                 == oldSelf.checkpoints.url
+            - fieldPath: .exchange.topic
+              message: is part of the state; set a new spec.restore, or raise spec.state.reset,
+                in the same edit
+              rule: 'self.state.reset > oldSelf.state.reset || (has(self.restore)
+                && (!has(oldSelf.restore) || self.restore != oldSelf.restore)) ||
+                (has(self.exchange.topic) ? self.exchange.topic : '''') == (has(oldSelf.exchange.topic)
+                ? oldSelf.exchange.topic : '''')'
           status:
             default: {}
             description: Status is what the operator last saw.
@@ -1652,6 +1665,49 @@ spec:
                 description: Image is that of the release that runs or is being rolled
                   out.
                 type: string
+              judged:
+                description: Judged holds the counters as of the last verdict of RecordsValid.
+                  The next covers the records since.
+                properties:
+                  conflicts:
+                    description: Conflicts repeat a counted event's ID with other
+                      content.
+                    format: int64
+                    type: integer
+                  counted:
+                    description: Counted records are in the results.
+                    format: int64
+                    type: integer
+                  duplicates:
+                    description: Duplicates repeat a counted event.
+                    format: int64
+                    type: integer
+                  filtered:
+                    description: Filtered records are tombstones, or precede emitFrom.
+                    format: int64
+                    type: integer
+                  invalid:
+                    description: Invalid records are malformed, or too far from their
+                      arrival time.
+                    format: int64
+                    type: integer
+                  records:
+                    description: Records is the sum of the rest.
+                    format: int64
+                    type: integer
+                  tooLate:
+                    description: TooLate records came after their window was FINAL.
+                    format: int64
+                    type: integer
+                required:
+                - conflicts
+                - counted
+                - duplicates
+                - filtered
+                - invalid
+                - records
+                - tooLate
+                type: object
               lastSavepoint:
                 description: LastSavepoint names the newest complete Savepoint.
                 type: string

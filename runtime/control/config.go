@@ -78,3 +78,6 @@ func (c *Config) StatePrefix() string { return c.Namespace + "/" + c.Kind() + "/
 
 // Identity names the pipeline's consumer group, and by default its exchange topic.
 func (c *Config) Identity() string { return "tidemark." + c.Namespace + "." + c.Kind() + "." + c.Name }
+
+// Spec returns a Config that holds the spec and nothing else.
+func (c *Config) Spec() Config { return Config{Version: c.Version, Revenue: c.Revenue} }

@@ -116,6 +116,8 @@ type Totals struct {
 	CatchingUp bool `json:"catchingUp,omitempty"`
 	// LastInvalid is the reason for the latest invalid record. It holds none of the record's content.
 	LastInvalid string `json:"lastInvalid,omitempty"`
+	// AlwaysMissing names the dimensions that no counted event has had, which suggests a wrong path.
+	AlwaysMissing []string `json:"alwaysMissing,omitempty"`
 	// RejectedRevisions counts what the sinks refused as out of date since the merger last started.
 	RejectedRevisions int64 `json:"rejectedRevisions,omitempty"`
 }

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"tidemark.dev/tidemark/api/manifest"
+	"tidemark.dev/tidemark/runtime/filerun"
+)
+
+func runCommand() *cobra.Command {
+	var path, dir string
+	command := &cobra.Command{
+		Use:   "run -f SPEC --output DIR FILE...",
+		Short: "Run a manifest on JSON Lines files, with no cluster",
+		Long: "Run a manifest on JSON Lines files, with no cluster.\n\nEach file stands in for a partition of the source, and DIR for the sinks and\n" +
+			"the checkpoints. If it is interrupted, the same command resumes it.",
+		Example: "  tidemark run -f revenue.yaml --output out purchases-*.jsonl",
+		RunE: func(command *cobra.Command, files []string) error {
+			if len(files) == 0 {
+				return fmt.Errorf("name the files to read: %s", command.UseLine())
+			}
+			config, err := loadConfig(path, manifest.LoadForFiles)
+			if err != nil {
+				return err
+			}
+			config.Revenue.KeepRawInvalid = true // The records are on this disk already.
+			job := filerun.Job{Config: config, Files: files, Dir: dir, Now: time.Now(), Progress: new(filerun.Progress)}
+			hide := showProgress(os.Stderr, job.Progress)
+			result, err := filerun.Run(command.Context(), job)
+			hide()
+			if errors.Is(err, context.Canceled) {
+				return errors.New("interrupted; run the same command again to resume")
+			} else if err != nil {
+				return err
+			}
+			return summarise(command.OutOrStdout(), result, job)
+		},
+	}
+	command.Flags().StringVarP(&path, "file", "f", "", "the manifest")
+	command.Flags().StringVarP(&dir, "output", "o", "", "the directory for results, side outputs and checkpoints")
+	require(command, "file", "output")
+	return command
+}
+
+// showProgress draws a bar on a terminal until the function that it returns is called.
+func showProgress(terminal *os.File, progress *filerun.Progress) (hide func()) {
+	if !term.IsTerminal(int(terminal.Fd())) {
+		return func() {}
+	}
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for ticks := time.Tick(100 * time.Millisecond); ; {
+			select {
+			case <-stop:
+				_, _ = fmt.Fprint(terminal, "\r\x1b[K")
+				return
+			case <-ticks:
+				_, _ = fmt.Fprint(terminal, "\r"+bar(&progress.Done, &progress.Total)+"\x1b[K")
+			}
+		}
+	}()
+	return func() { close(stop); <-stopped }
+}
+
+func bar(doneBytes, totalBytes *atomic.Int64) string {
+	const width = 40
+	done, total := doneBytes.Load(), totalBytes.Load()
+	if total < max(done, 1) { // A pipe has no size.
+		return fmt.Sprintf("%d MB", done/1e6)
+	}
+	full := int(done * width / total)
+	return fmt.Sprintf("%s%s %3d%%  %d of %d MB", strings.Repeat("█", full), strings.Repeat("░", width-full), 100*done/total, done/1e6, total/1e6)
+}
+
+// summarise prints what became of the records, and fails if none of them could be used.
+func summarise(out io.Writer, result filerun.Result, job filerun.Job) error {
+	var text strings.Builder
+	counters, file := result.Counters, func(name string) string { return filepath.Join(job.Dir, name+".jsonl") }
+	if result.Repeated {
+		text.WriteString("This run had already finished.\n")
+	}
+	fmt.Fprintf(&text, "%12d records in %s\n", counters.Records, time.Since(job.Now).Round(time.Millisecond))
+	for _, line := range []struct {
+		count       int64
+		what, where string
+	}{
+		{counters.Counted, "counted", file("results")},
+		{counters.Duplicates, "duplicates", ""},
+		{counters.Conflicts, "conflicts", file("conflicts")},
+		{counters.TooLate, "too late", file("too-late")},
+		{counters.Invalid, "invalid", file("invalid")},
+		{counters.Filtered, "filtered", ""},
+	} {
+		if line.count == 0 {
+			line.where = ""
+		}
+		text.WriteString(strings.TrimRight(fmt.Sprintf("%12d %-11s %s", line.count, line.what, line.where), " ") + "\n")
+	}
+	fmt.Fprintf(&text, "%12d bytes of state for %d IDs\n", result.StateBytes, result.StateEntries)
+	for _, name := range result.AlwaysMissing {
+		fmt.Fprintf(&text, "warning: no counted event has %s (fields.dimensions.%s); check the path\n", job.Config.Revenue.Fields.Dimensions[name], name)
+	}
+	if counters.Invalid > 0 && counters.Invalid < counters.Records {
+		fmt.Fprintf(&text, "the last invalid record: %s\n", result.LastInvalid)
+	}
+	if _, err := io.WriteString(out, text.String()); err != nil {
+		return err
+	}
+	if counters.Invalid > 0 && counters.Invalid == counters.Records {
+		return fmt.Errorf("every record is invalid: %s", result.LastInvalid)
+	}
+	return nil
+}

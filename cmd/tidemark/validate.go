@@ -1,0 +1,63 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"tidemark.dev/tidemark/api/manifest"
+	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/workload"
+)
+
+func validateCommand() *cobra.Command {
+	var path string
+	command := &cobra.Command{
+		Use:   "validate [-f] SPEC...",
+		Short: "Check manifests with the cluster's own defaults and rules, offline",
+		RunE: func(command *cobra.Command, paths []string) error {
+			if path != "" {
+				paths = append([]string{path}, paths...)
+			} else if len(paths) == 0 {
+				return fmt.Errorf("name a manifest: %s", command.UseLine())
+			}
+			for _, path := range paths {
+				config, err := loadConfig(path, manifest.Load)
+				if err != nil {
+					return err
+				}
+				command.Printf("%s: RevenuePipeline %s is valid\n", path, config.Name)
+			}
+			return nil
+		},
+	}
+	command.SetOut(os.Stdout)
+	command.Flags().StringVarP(&path, "file", "f", "", "the manifest")
+	return command
+}
+
+// loadConfig reads a manifest as the configuration that workers would get.
+func loadConfig(path string, load func([]byte) (*v1alpha1.RevenuePipeline, error)) (*control.Config, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	source, err := io.ReadAll(io.LimitReader(file, manifest.MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	pipeline, err := load(source)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	config := &control.Config{Version: control.ConfigVersion, Namespace: cmp.Or(pipeline.Namespace, "default"), Name: pipeline.Name, Revenue: &pipeline.Spec}
+	if _, err := workload.For(config); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return config, nil
+}

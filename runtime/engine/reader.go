@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"math/bits"
+
+	"tidemark.dev/tidemark/runtime/frame"
+)
+
+// FrameBytes is the usual size at which a reader sends its frames whatever the time.
+const FrameBytes = 192 << 10
+
+// Reader bundles the records of some source partitions into one frame per shard, and keeps their watermarks.
+// Every flush sends a frame to every shard. The caller supplies the clock.
+type Reader struct {
+	timing     Timing
+	frameBytes int
+	send       func(shard int, frame []byte)
+
+	header     frame.Header
+	partitions []*Partition
+	bodies     [][]byte
+	scratch    []byte
+	buffered   bool
+}
+
+// Partition is a reader's view of one source partition.
+type Partition struct {
+	// Range is what the next frames will cover.
+	frame.Range
+	// Advanced is the last time at which a record moved the watermark.
+	Advanced int64
+	// CaughtUp is the time since which the caller has known the partition to be at the end of its log, or End.
+	CaughtUp int64
+	// Goal is the offset below which the partition is frame.Behind.
+	Goal int64
+
+	index    int
+	boundary int64
+}
+
+// NewReader returns a reader with no partitions. It hands each frame over to send.
+func NewReader(timing Timing, origin Origin, frameBytes int, send func(shard int, frame []byte)) *Reader {
+	return &Reader{
+		timing: timing, frameBytes: frameBytes, send: send,
+		header: frame.Header{Generation: origin.Generation, Partitions: make([]int, len(origin.Topics))},
+		bodies: make([][]byte, origin.Shards),
+	}
+}
+
+// Count tells the reader how many partitions a topic has, its own and others'.
+func (r *Reader) Count(topic, partitions int) {
+	r.header.Partitions[topic] = max(r.header.Partitions[topic], partitions)
+}
+
+// Add starts a partition where a shard's input stands.
+func (r *Reader) Add(topic, number int, at Input, now int64) *Partition {
+	p := &Partition{
+		Range:    frame.Range{Topic: topic, Partition: number, From: at.Mark, To: at.Mark, Cursor: at.Cursor, Watermark: at.Watermark},
+		Advanced: now, CaughtUp: End,
+		index: len(r.partitions), boundary: r.timing.NextBoundary(at.Watermark),
+	}
+	r.Count(topic, number+1)
+	r.partitions = append(r.partitions, p)
+	return p
+}
+
+// Propose adds a partition's next record. It flushes when the watermark crosses a boundary, so that whether
+// the following records are late does not depend on where frames happen to end.
+func (r *Reader) Propose(p *Partition, offset, cursor int64, payload []byte, proposal Proposal, now int64) {
+	route := proposal.Route
+	if !proposal.Routed {
+		route = uint64(offset) * 0x9e3779b97f4a7c15
+	}
+	shard, _ := bits.Mul64(route, uint64(len(r.bodies)))
+	body := frame.AppendRecord(r.bodies[shard], p.index, offset-p.From, payload)
+	r.bodies[shard] = body
+	r.Pass(p, offset+1, cursor)
+	if watermark := proposal.Time - r.timing.OutOfOrderness; watermark > p.Watermark {
+		p.Watermark, p.Advanced = watermark, now
+	}
+	if len(body) >= r.frameBytes || p.Watermark >= p.boundary {
+		r.Flush(now)
+	}
+}
+
+// Pass moves a partition on to an offset, over offsets that hold no record.
+func (r *Reader) Pass(p *Partition, next, cursor int64) {
+	if next > p.To {
+		p.To, p.Cursor, r.buffered = next, cursor, true
+	}
+}
+
+// Buffered reports whether any partition has moved since the last flush.
+func (r *Reader) Buffered() bool { return r.buffered }
+
+// IdleAt returns the time at which a partition turns idle if nothing changes.
+func (r *Reader) IdleAt(p *Partition) int64 {
+	return max(p.Advanced, p.CaughtUp) + r.timing.IdleTimeout
+}
+
+// Flush sends the buffered records, and each partition's control as of now.
+func (r *Reader) Flush(now int64) {
+	r.header.Tick, r.header.Ranges = now, r.header.Ranges[:0]
+	for _, p := range r.partitions {
+		p.Flags &= frame.Ended
+		if p.To < p.Goal {
+			p.Flags |= frame.Behind
+		} else if now >= r.IdleAt(p) {
+			p.Flags |= frame.Idle
+		}
+		r.header.Ranges = append(r.header.Ranges, p.Range)
+		p.From = p.To
+		if p.Watermark >= p.boundary {
+			p.boundary = r.timing.NextBoundary(p.Watermark)
+		}
+	}
+	r.scratch = r.header.Append(r.scratch[:0])
+	for shard, body := range r.bodies {
+		r.send(shard, append(append(make([]byte, 0, len(r.scratch)+len(body)), r.scratch...), body...))
+		r.bodies[shard] = body[:0]
+	}
+	r.buffered = false
+}

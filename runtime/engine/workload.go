@@ -1,0 +1,95 @@
+// Package engine turns source records into frames, and frames into frames or rows, for any workload.
+// It reads no clock and starts no goroutine: a task is a pure function of its partition of the exchange.
+package engine
+
+import (
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/dedup"
+	"tidemark.dev/tidemark/runtime/sink"
+)
+
+// Workload is the rules of one kind of pipeline.
+type Workload interface {
+	Timing() Timing
+	Outputs() []sink.Output
+	// Shape describes the settings that state cannot outlive. State of another shape is refused.
+	Shape() string
+	// Settings describes all the others. State outlives a change of them, but only into a new generation.
+	Settings() string
+	NewParser() Parser
+	// OpenShard and OpenMerger start from what Save returned, in any generation, or from nil.
+	OpenShard(origin Origin, saved []byte, ids *dedup.Set) (ShardLogic, error)
+	OpenMerger(origin Origin, saved []byte) (MergerLogic, error)
+	// Succeed returns the state of a merger that starts from saved and takes over the sinks from a merger whose
+	// state was previous, so that none of that one's open rows is left standing. Either may be nil.
+	Succeed(saved, previous []byte) ([]byte, error)
+}
+
+// Origin is what a generation fixes at its start.
+type Origin struct {
+	Pipeline   string `json:"pipeline"`
+	Generation int64  `json:"generation"`
+	Shards     int    `json:"shards"`
+	// Topics are the names by which frames' topic numbers go.
+	Topics []string `json:"topics"`
+	// Files says that the topics are files, and their offsets line numbers.
+	Files bool `json:"files,omitempty"`
+	// ClosedThrough is the time through which earlier generations have made windows FINAL in the sinks.
+	ClosedThrough int64 `json:"closedThrough"`
+	// CoveredFrom is the arrival time before which the source's records were not there to be read.
+	CoveredFrom int64 `json:"coveredFrom"`
+}
+
+// Parser reads source records. One goroutine uses it.
+type Parser interface {
+	// Parse appends the payload of a record, which is nil for a tombstone, to dst. The timestamp is None
+	// if the source has none: a record with no arrival time at all belongs to a batch, and has no Time.
+	Parse(dst, record []byte, timestamp, now int64) ([]byte, Proposal)
+}
+
+// Proposal is what a reader makes of a record. Readers depend on their clocks, so only shards give verdicts.
+type Proposal struct {
+	// Route picks the shard, if Routed. It depends on the record's bytes alone.
+	Route  uint64
+	Routed bool
+	// Time, which advances the watermark, and Arrival are None if the record cannot be trusted for them.
+	Time, Arrival int64
+}
+
+// Record is a payload that a task sees for the first time.
+type Record struct {
+	Topic, Partition int
+	Offset           int64
+	Payload          []byte
+	// Settled says that the sinks already have whatever side output an earlier generation made of the record.
+	Settled bool
+}
+
+// Progress is a task's time. Nothing in it goes back, and Behind only turns false.
+type Progress struct {
+	Watermark int64
+	// Tick is the readers' clock.
+	Tick   int64
+	Behind bool
+}
+
+// ShardLogic judges records and buffers payloads for the merger.
+type ShardLogic interface {
+	Apply(records []Record) error
+	Advance(watermark int64)
+	// Buffered returns about how many bytes Drain would emit.
+	Buffered() int
+	// Drain empties the buffer in an order that depends on the records alone.
+	Drain(emit func(payload []byte))
+	Save() []byte
+}
+
+// MergerLogic combines the shards' payloads into rows.
+type MergerLogic interface {
+	Apply(records []Record, out *Output) error
+	Advance(progress Progress, out *Output)
+	// ClosedThrough is the time through which it has made windows FINAL.
+	ClosedThrough() int64
+	Totals() control.Totals
+	Save() []byte
+}

@@ -1,0 +1,82 @@
+// Package host puts a worker into a process: it gives it a disk and a memory budget, follows its
+// configuration and serves its status.
+package host
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tidemark.dev/tidemark/runtime/connect"
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/generation"
+	"tidemark.dev/tidemark/runtime/sched"
+	"tidemark.dev/tidemark/runtime/secret"
+	"tidemark.dev/tidemark/runtime/worker"
+)
+
+// tableBytes is the memory for new IDs in a worker that runs every shard.
+const tableBytes = 64 << 20
+
+// Options describe the process.
+type Options struct {
+	Name    string
+	DataDir string
+	Secrets secret.Dir
+	// MemoryLimit is the container's, or 0.
+	MemoryLimit int64
+	Log         *slog.Logger
+}
+
+// NewWorker returns a worker that uses real servers. It sets the process's memory limit.
+func NewWorker(o Options) *worker.Worker {
+	tables := int64(tableBytes)
+	if o.MemoryLimit > 0 {
+		// The rest is for the binary's own pages and the kernel's buffers.
+		debug.SetMemoryLimit(o.MemoryLimit / 4 * 3)
+		tables = min(tables, o.MemoryLimit/8)
+	}
+	return worker.New(worker.Options{
+		Name: o.Name, Sched: sched.Real{}, Log: o.Log, FS: vfs.Default, DataDir: o.DataDir, FrameBytes: engine.FrameBytes,
+		TableBytes: func(shards int) int { return int(tables) / shards },
+		Connect: func(ctx context.Context, config *control.Config) (*generation.Site, error) {
+			return connect.Site(ctx, config, o.Secrets)
+		},
+	})
+}
+
+// Serve runs a worker and serves its status until ctx ends and the worker has wrapped up.
+func Serve(ctx context.Context, w *worker.Worker, listener net.Listener) error {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+control.HealthPath, func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("GET "+control.ReadyPath, func(response http.ResponseWriter, _ *http.Request) {
+		if !w.Status().Ready {
+			http.Error(response, "not ready; see "+control.StatusPath, http.StatusServiceUnavailable)
+		}
+	})
+	mux.HandleFunc("GET "+control.StatusPath, func(response http.ResponseWriter, _ *http.Request) {
+		response.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(response).Encode(w.Status()) // Only the caller can have gone away.
+	})
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	ctx, cancel := context.WithCancel(ctx)
+	served := make(chan error, 1)
+	go func() {
+		defer cancel()
+		served <- server.Serve(listener)
+	}()
+	w.Run(ctx)
+	_ = server.Close() // Serve reports what matters.
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

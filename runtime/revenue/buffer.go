@@ -1,0 +1,94 @@
+package revenue
+
+import (
+	"slices"
+
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/wire"
+)
+
+// buffer holds what a shard will send with its next frame.
+type buffer struct {
+	counters control.Counters
+	// groups is keyed by window start and dimensions. Empty ones are kept for reuse.
+	groups  map[string]*partial
+	touched []*partial
+	sides   [][]byte
+	bytes   int
+	scratch []byte
+}
+
+type partial struct {
+	key string
+	sum
+}
+
+const (
+	windowStartBytes = 8
+	// sumBytes stands for the size of a sum's payload without its key.
+	sumBytes = 24
+	// keptGroups bounds the empty groups kept for reuse.
+	keptGroups = 1 << 12
+)
+
+func (b *buffer) add(key []byte, more sum) {
+	group := b.groups[string(key)]
+	if group == nil {
+		group = &partial{key: string(key)}
+		b.groups[group.key] = group
+	}
+	if group.count == 0 {
+		b.touched = append(b.touched, group)
+		b.bytes += sumBytes + len(key)
+	}
+	group.add(more)
+}
+
+func (b *buffer) addSide(payload []byte) {
+	b.sides = append(b.sides, payload)
+	b.bytes += len(payload)
+}
+
+func (b *buffer) Buffered() int { return b.bytes + int(min(b.counters.Records, 1)) }
+
+func (b *buffer) each(emit func(payload []byte)) {
+	if b.counters.Records > 0 {
+		b.scratch = appendCounters(append(b.scratch[:0], kindCounters), b.counters)
+		emit(b.scratch)
+	}
+	for _, group := range b.touched {
+		b.scratch = append(group.append(append(b.scratch[:0], kindSum)), group.key...)
+		emit(b.scratch)
+	}
+	for _, side := range b.sides {
+		emit(side)
+	}
+}
+
+func (b *buffer) Drain(emit func(payload []byte)) {
+	b.each(emit)
+	for _, group := range b.touched {
+		group.sum = sum{}
+	}
+	if len(b.groups) > keptGroups {
+		clear(b.groups)
+	}
+	b.counters, b.touched, b.sides, b.bytes = control.Counters{}, b.touched[:0], nil, 0
+}
+
+// restore takes back a payload of each.
+func (b *buffer) restore(payload []byte) error {
+	in := wire.NewReader(payload)
+	switch in.Uint() {
+	case kindCounters:
+		addCounters(&b.counters, &in)
+	case kindSum:
+		more := readSum(&in)
+		b.add(in.Rest(), more)
+	case kindSide:
+		b.addSide(slices.Clone(payload))
+	default:
+		in.Fail()
+	}
+	return in.Err()
+}

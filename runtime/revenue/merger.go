@@ -1,0 +1,159 @@
+package revenue
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/wire"
+)
+
+// The states of a result.
+const (
+	Early  = "EARLY"
+	OnTime = "ON_TIME"
+	Final  = "FINAL"
+)
+
+// merger adds up the shards' sums and decides when each window is published.
+type merger struct {
+	*Rules
+	ledger
+	rows    renderer
+	scratch []byte
+}
+
+// OpenMerger implements engine.Workload.
+func (r *Rules) OpenMerger(origin engine.Origin, saved []byte) (engine.MergerLogic, error) {
+	m := &merger{Rules: r, rows: newRenderer(r, origin)}
+	if err := m.decode(saved); err != nil {
+		return nil, err
+	}
+	if m.generation != origin.Generation {
+		m.begin(origin)
+	}
+	return m, nil
+}
+
+func (m *merger) Apply(records []engine.Record, out *engine.Output) error {
+	for _, record := range records {
+		in := wire.NewReader(record.Payload)
+		switch in.Uint() {
+		case kindSum:
+			if err := m.addSum(&in); err != nil {
+				return err
+			}
+		case kindCounters:
+			addCounters(&m.counters, &in)
+		case kindSide:
+			side := readSide(&in)
+			if side.output == Invalid {
+				m.lastInvalid = string(side.reason)
+			}
+			if in.Err() == nil && !record.Settled {
+				m.rows.side(out, side)
+			}
+		default:
+			in.Fail()
+		}
+		if err := in.Err(); err != nil {
+			return fmt.Errorf("decode a shard's payload: %w", err)
+		}
+	}
+	return nil
+}
+
+func (m *merger) addSum(in *wire.Reader) error {
+	more, key := readSum(in), in.Rest()
+	if !in.Skip(windowStartBytes) {
+		return nil
+	}
+	start, values := int64(binary.BigEndian.Uint64(key)), in.Rest()
+	if start < m.rows.origin.ClosedThrough {
+		return nil // Restored state held this sum, and an earlier generation's FINAL already has it.
+	} else if start < m.closedThrough {
+		return fmt.Errorf("a shard sent a sum for the window at %s, which is FINAL", engine.Time(start))
+	}
+	w := m.window(start)
+	m.scratch = m.appendDimensions(m.scratch[:0], values)
+	g := w.groups[string(m.scratch)]
+	if g == nil {
+		g = w.add(string(m.scratch))
+	}
+	if g.count == 0 {
+		m.noteValues(values)
+	}
+	g.add(more)
+	w.touch(g)
+	return nil
+}
+
+// noteValues records which dimensions have ever had a value.
+func (m *merger) noteValues(values []byte) {
+	in := wire.NewReader(values)
+	for i := range m.dimensions {
+		if string(in.Bytes()) != Missing {
+			m.valued |= 1 << i
+		}
+	}
+	m.valued |= 1 << len(m.dimensions)
+}
+
+// Advance publishes what is due. FINAL and the first ON_TIME go out as the watermark passes, whether or
+// not the sum changed. Estimates and corrections go out once a tick, if it did.
+func (m *merger) Advance(now engine.Progress, out *engine.Output) {
+	if now.Behind {
+		return
+	}
+	paced := now.Tick >= m.timing.NextEmit(m.tick)
+	closedThrough := max(m.closedThrough, m.timing.ClosedThrough(now.Watermark))
+	endedThrough := max(m.endedThrough, engine.Floor(now.Watermark, m.timing.Window))
+	if !paced && closedThrough == m.closedThrough && endedThrough == m.endedThrough {
+		return
+	}
+	open := m.windows[:0]
+	for _, w := range m.windows {
+		switch end := m.timing.WindowEnd(w.start); {
+		case end <= closedThrough:
+			m.publish(out, w, w.all, Final)
+			continue
+		case end <= endedThrough && end > m.endedThrough:
+			m.publish(out, w, w.all, OnTime)
+		case end <= endedThrough && paced:
+			m.publish(out, w, w.changed, OnTime)
+		case paced:
+			m.publish(out, w, w.changed, Early)
+		}
+		open = append(open, w)
+	}
+	clear(m.windows[len(open):])
+	m.windows, m.closedThrough, m.endedThrough = open, closedThrough, endedThrough
+	if paced {
+		m.tick = now.Tick
+	}
+}
+
+func (m *merger) publish(out *engine.Output, w *window, groups []*group, state string) {
+	slices.SortFunc(groups, func(a, b *group) int { return strings.Compare(a.dimensions, b.dimensions) })
+	for _, g := range groups {
+		g.revisions++
+		g.changed = false
+		m.rows.result(out, w, g, state)
+	}
+	w.changed = w.changed[:0]
+}
+
+func (m *merger) ClosedThrough() int64 { return m.closedThrough }
+
+func (m *merger) Totals() control.Totals {
+	totals := control.Totals{Counters: m.counters, LastInvalid: m.lastInvalid}
+	for i, name := range m.dimensions {
+		if m.valued != 0 && m.valued&(1<<i) == 0 {
+			totals.AlwaysMissing = append(totals.AlwaysMissing, name)
+		}
+	}
+	return totals
+}

@@ -1,0 +1,91 @@
+package revenue
+
+import (
+	"encoding/binary"
+
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/money"
+	"tidemark.dev/tidemark/runtime/wire"
+)
+
+// A payload starts with its kind. Readers send the first three to shards, and shards the rest to the merger.
+const (
+	kindPurchase = iota // ID, fingerprint, delay, time, amount, dimensions
+	kindInvalid         // reason, length of the record, as much of the record as is kept
+	kindFiltered        // nothing
+	kindSum             // count, amount, window start, dimensions
+	kindCounters        // the counters since the last flush
+	kindSide            // output, topic, partition, offset, the reader's payload
+)
+
+// purchase is a decoded kindPurchase.
+type purchase struct {
+	id          []byte
+	fingerprint uint64
+	// delay is how long after time the purchase arrived, or 0.
+	time, delay int64
+	amount      money.Amount
+	// dimensions holds each value after its length, in the order of the names.
+	dimensions []byte
+}
+
+// Times through the year 9999 and fingerprints both fit 48 bits.
+const uint48Bytes = 6
+
+func appendUint48(dst []byte, n uint64) []byte {
+	return binary.LittleEndian.AppendUint64(dst, n)[:len(dst)+uint48Bytes]
+}
+
+func readUint48(r *wire.Reader) uint64 {
+	b := r.Rest()
+	if !r.Skip(uint48Bytes) {
+		return 0
+	}
+	return uint64(binary.LittleEndian.Uint32(b)) | uint64(binary.LittleEndian.Uint16(b[4:]))<<32
+}
+
+func readAmount(r *wire.Reader) money.Amount {
+	amount, n := money.Decode(r.Rest())
+	r.Skip(n)
+	return amount
+}
+
+func (p *purchase) read(r *wire.Reader) {
+	p.id = r.Bytes()
+	p.fingerprint = readUint48(r)
+	p.delay = r.Uint()
+	p.time = int64(readUint48(r))
+	p.amount = readAmount(r)
+	p.dimensions = r.Rest()
+}
+
+// sum is the money and the number of events in a group.
+type sum struct {
+	amount money.Amount
+	count  int64
+}
+
+func (s *sum) add(other sum) { s.amount, s.count = s.amount.Add(other.amount), s.count+other.count }
+
+func (s sum) append(dst []byte) []byte { return s.amount.AppendBinaryTo(wire.AppendUint(dst, s.count)) }
+
+func readSum(r *wire.Reader) sum { return sum{count: r.Uint(), amount: readAmount(r)} }
+
+func verdicts(c *control.Counters) [6]*int64 {
+	return [...]*int64{&c.Counted, &c.Duplicates, &c.Conflicts, &c.TooLate, &c.Invalid, &c.Filtered}
+}
+
+func appendCounters(dst []byte, c control.Counters) []byte {
+	for _, n := range verdicts(&c) {
+		dst = wire.AppendUint(dst, *n)
+	}
+	return dst
+}
+
+func addCounters(c *control.Counters, r *wire.Reader) {
+	for _, total := range verdicts(c) {
+		n := r.Uint()
+		*total += n
+		c.Records += n
+	}
+}

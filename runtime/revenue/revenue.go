@@ -1,0 +1,89 @@
+// Package revenue holds the rules of a RevenuePipeline: what a valid purchase is, which copy of it counts,
+// and when a window's sum is published.
+package revenue
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/runtime/decode"
+	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/fault"
+)
+
+// Rules is the engine.Workload of one spec. Its durations and times are in milliseconds.
+type Rules struct {
+	timing                           engine.Timing
+	retention, maxFutureSkew, maxAge int64
+	emitFrom                         int64
+	keepRaw                          bool
+
+	fields      v1alpha1.RevenueFields
+	fingerprint []string
+	// dimensions are the names, sorted, and labels the same as JSON keys.
+	dimensions []string
+	labels     [][]byte
+}
+
+// New returns the rules of a spec that has its defaults.
+func New(spec *v1alpha1.RevenuePipelineSpec) (*Rules, error) {
+	r := &Rules{
+		timing: engine.Timing{
+			OutOfOrderness: spec.Watermark.OutOfOrderness.Milliseconds(),
+			IdleTimeout:    spec.Watermark.IdleTimeout.Milliseconds(),
+			EmitInterval:   spec.EmitInterval.Milliseconds(),
+			Window:         spec.Window.Size.Milliseconds(),
+			Lateness:       spec.Window.AllowedLateness.Milliseconds(),
+		},
+		maxFutureSkew: spec.Watermark.MaxFutureSkew.Milliseconds(),
+		maxAge:        spec.Watermark.MaxAge.Milliseconds(),
+		emitFrom:      engine.None,
+		keepRaw:       spec.KeepRawInvalid,
+		fields:        spec.Fields,
+		fingerprint:   slices.Sorted(slices.Values(spec.Deduplication.Fingerprint)),
+		dimensions:    slices.Sorted(maps.Keys(spec.Fields.Dimensions)),
+	}
+	for _, name := range r.dimensions {
+		r.labels = append(r.labels, append(appendString(nil, name), ':'))
+	}
+	r.retention = r.timing.Window + r.timing.Lateness
+	if retention := spec.Deduplication.Retention; retention != nil {
+		r.retention = retention.Milliseconds()
+	}
+	if spec.EmitFrom != nil {
+		r.emitFrom = spec.EmitFrom.UnixMilli()
+	}
+	if _, err := decode.NewJSON(r.paths()); err != nil {
+		return nil, fault.Errorf(fault.InvalidSpec, "spec.fields: %w", err)
+	}
+	return r, nil
+}
+
+// Timing implements engine.Workload.
+func (r *Rules) Timing() engine.Timing { return r.timing }
+
+// Shape implements engine.Workload.
+func (r *Rules) Shape() string {
+	var shape strings.Builder
+	fmt.Fprintf(&shape, "window %d ms, ID %q", r.timing.Window, r.fields.EventID)
+	for _, name := range r.dimensions {
+		fmt.Fprintf(&shape, ", dimension %q from %q", name, r.fields.Dimensions[name])
+	}
+	if len(r.fingerprint) > 0 {
+		fmt.Fprintf(&shape, ", fingerprint %q", r.fingerprint)
+	} else {
+		fmt.Fprintf(&shape, ", default fingerprint %q", []string{r.fields.EventTime, r.fields.Amount, r.fields.UserID})
+	}
+	if r.emitFrom != engine.None {
+		fmt.Fprintf(&shape, ", emitFrom %d", r.emitFrom)
+	}
+	return shape.String()
+}
+
+// Settings implements engine.Workload.
+func (r *Rules) Settings() string {
+	return fmt.Sprintf("%+v, retention %d, skew %d, age %d, raw %t, paths %q", r.timing, r.retention, r.maxFutureSkew, r.maxAge, r.keepRaw, r.paths())
+}

@@ -1,0 +1,299 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/exchange"
+	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/runtime/frame"
+	"tidemark.dev/tidemark/runtime/generation"
+	"tidemark.dev/tidemark/runtime/source"
+)
+
+// These are in milliseconds.
+const (
+	// linger is how long a record may wait for a frame.
+	linger = 500
+	// commitInterval is how often positions are published for lag tools.
+	commitInterval = 5_000
+	// leastLead is the least that a partition may run ahead of the slowest.
+	leastLead = 3_600_000
+)
+
+// reading moves the records of a worker's source partitions to the shards.
+type reading struct {
+	prober
+	*engine.Reader
+	timing   engine.Timing
+	slots    []int
+	parser   engine.Parser
+	consumer source.Consumer
+	writer   exchange.Writer
+
+	// resume holds the least mark of any shard's checkpoint. Shards drop what they see twice.
+	resume     engine.Inputs
+	partitions []*partition
+	byID       map[source.Partition]*partition
+	seen       *sighting
+	// held says why the reader is taking no records at all.
+	held               string
+	flushed, committed int64
+	payload            []byte
+}
+
+type partition struct {
+	*engine.Partition
+	id     source.Partition
+	bounds source.Bounds
+	// keptUp is the time since which every sighting's records have been read before the next, or engine.End.
+	keptUp int64
+	ahead  bool
+}
+
+// read runs the reader of the source partitions that go with some shards.
+func (c *crew) read(ctx context.Context, a *attempt, slots []int) (err error) {
+	r := &reading{
+		timing: c.workload.Timing(), slots: slots, parser: c.workload.NewParser(),
+		writer: c.meter.writer(c.site.Exchange), byID: map[source.Partition]*partition{},
+	}
+	r.crew = c
+	r.Reader = engine.NewReader(r.timing, c.generation.Origin, c.FrameBytes, r.writer.Send)
+	if err := r.findMarks(ctx); err != nil {
+		return err
+	}
+	if err := r.sight(ctx); err != nil {
+		return err
+	}
+	if r.consumer, err = c.site.Source.Consume(c.generation.Sources); err != nil {
+		return control.Blame(control.Source, err)
+	}
+	defer r.consumer.Close()
+	if err := r.follow(ctx); err != nil {
+		return err
+	}
+	defer stop(c.Sched, 0, c.keep(ctx, "source offsets", r.watchSource), c.keep(ctx, "exchange offsets", r.watchExchange))
+
+	for ctx.Err() == nil {
+		if err := r.follow(ctx); err != nil {
+			return err
+		}
+		if err := r.step(ctx); err != nil {
+			return err
+		}
+		a.working()
+	}
+	return nil
+}
+
+func (r *reading) findMarks(ctx context.Context) error {
+	g := r.generation
+	states := make([]engine.State, g.Shards)
+	err := r.site.Each(ctx, g.Shards, func(ctx context.Context, i int) (err error) {
+		if _, states[i], err = r.site.Checkpoint(ctx, i, g.Shards); err == nil && states[i].Generation != g.Generation {
+			err = fmt.Errorf("the shards are in generation %d: %w", states[i].Generation, fault.ErrFenced)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.resume = states[0].Inputs
+	for _, state := range states[1:] {
+		for t, inputs := range state.Inputs {
+			r.resume[t] = r.resume[t][:min(len(inputs), len(r.resume[t]))]
+			for n, least := range r.resume[t] {
+				if inputs[n].Mark < least.Mark {
+					r.resume[t][n] = inputs[n]
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// follow takes in a new sighting: it starts the partitions that have appeared, and notes which have kept up.
+func (r *reading) follow(ctx context.Context) error {
+	latest, previous := r.latest.Load(), r.seen
+	if latest == previous {
+		return nil
+	}
+	r.seen = latest
+	unbroken := previous != nil && latest.at.Sub(previous.at) < r.staleAfter()
+	for t, topic := range latest.topics {
+		r.Count(t, len(topic.Partitions))
+		for n, bounds := range topic.Partitions {
+			id := source.Partition{Topic: t, Number: n}
+			p := r.byID[id]
+			switch {
+			case p != nil && unbroken && p.To >= p.bounds.End:
+				p.keptUp = min(p.keptUp, previous.at.UnixMilli())
+			case p != nil:
+				p.keptUp = engine.End
+			case slices.Contains(r.slots, (t+n)%r.generation.Shards):
+				var err error
+				if p, err = r.open(ctx, id); err != nil {
+					return err
+				}
+			default:
+				continue
+			}
+			p.bounds = bounds
+		}
+	}
+	r.post()
+	return nil
+}
+
+// staleAfter is the longest time without a sighting that is not an outage.
+func (r *reading) staleAfter() time.Duration {
+	return min(5*time.Second, time.Duration(r.timing.IdleTimeout)*time.Millisecond)
+}
+
+func (r *reading) open(ctx context.Context, id source.Partition) (*partition, error) {
+	input := engine.NewInput(0)
+	if id.Number < len(r.resume[id.Topic]) {
+		input = r.resume[id.Topic][id.Number]
+	}
+	at := source.Position{Offset: input.Mark, Epoch: input.Cursor}
+	if err := r.site.Source.Check(ctx, r.generation.Topics[id.Topic], id.Number, at); err != nil {
+		return nil, r.explain(id, err)
+	}
+	p := &partition{Partition: r.Add(id.Topic, id.Number, input, r.Sched.Now().UnixMilli()), id: id, keptUp: engine.End}
+	p.Goal = r.generation.Goal(id.Topic, id.Number)
+	r.partitions, r.byID[id] = append(r.partitions, p), p
+	r.consumer.Add(id, at)
+	return p, nil
+}
+
+func (r *reading) explain(id source.Partition, err error) error {
+	if loss, ok := errors.AsType[*source.Loss](err); ok {
+		err = generation.LossFault(r.generation.Topics[id.Topic], id.Number, loss)
+	}
+	return control.Blame(control.Source, err)
+}
+
+// step reads what has arrived and sends the frames that are due. A reader that is held back sends nothing,
+// so the leases of its idle partitions run out.
+func (r *reading) step(ctx context.Context) error {
+	if err := r.checkRoom(); err != nil {
+		return err
+	} else if r.held != "" {
+		r.Sched.Wait(ctx, nil, busyPoll)
+		return nil
+	}
+	r.align()
+	batches := r.consumer.Poll(ctx, min(time.Duration(r.due()-r.Sched.Now().UnixMilli())*time.Millisecond, r.period()))
+	now := r.Sched.Now().UnixMilli()
+	fresh := now-r.seen.at.UnixMilli() < r.staleAfter().Milliseconds()
+	for _, p := range r.partitions {
+		if p.CaughtUp = engine.End; fresh && p.To >= p.bounds.End {
+			p.CaughtUp = p.keptUp
+		}
+	}
+	var failed error
+	for _, batch := range batches {
+		p := r.byID[batch.Partition]
+		for _, record := range batch.Records {
+			timestamp := record.Timestamp
+			if timestamp < 0 {
+				timestamp = now
+			}
+			var proposal engine.Proposal
+			r.payload, proposal = r.parser.Parse(r.payload[:0], record.Value, timestamp, now)
+			r.Propose(p.Partition, record.Offset, record.Epoch, r.payload, proposal, now)
+		}
+		if r.Pass(p.Partition, batch.Next.Offset, batch.Next.Epoch); batch.Err != nil {
+			p.CaughtUp, failed = engine.End, r.explain(p.id, batch.Err)
+		}
+	}
+	if now >= r.due() || failed != nil {
+		r.flush(now)
+	}
+	return failed
+}
+
+// due returns the time of the next frames: each tick, often enough to renew leases, and soon after a record.
+func (r *reading) due() int64 {
+	due := min(r.timing.NextEmit(r.flushed), r.flushed+r.timing.IdleTimeout/3)
+	if r.Buffered() {
+		due = min(due, r.flushed+linger)
+	}
+	return due
+}
+
+func (r *reading) flush(now int64) {
+	if r.flushed = now; len(r.partitions) == 0 {
+		return
+	}
+	r.Flush(now)
+	if now-r.committed >= commitInterval {
+		positions := map[source.Partition]int64{}
+		for _, p := range r.partitions {
+			positions[p.id] = p.To
+		}
+		r.committed = now
+		r.positions.Store(&positions)
+	}
+}
+
+// checkRoom holds the reader back while the exchange is not taking its frames, or holds its share of the cap.
+func (r *reading) checkRoom() error {
+	backlog, err := r.writer.Pending()
+	config, readers := r.config.Load(), int64(0)
+	for _, duties := range config.Workers {
+		readers += int64(min(len(duties.Run), 1))
+	}
+	switch {
+	case backlog > backlogBytes:
+		r.held = "the exchange is not taking its frames"
+	case r.meter.bytes() > config.Pipeline().Exchange.MaxMiB<<20/max(readers, 1):
+		r.held = "the exchange has reached spec.exchange.maxMiB, because a task is behind or cannot checkpoint"
+	default:
+		r.held = ""
+	}
+	return control.Blame(control.Exchange, err)
+}
+
+// align pauses the partitions that are far ahead of the slowest, whose watermark decides what state can go.
+func (r *reading) align() {
+	limit := r.slowest.Load() + max(r.timing.Window+r.timing.Lateness, leastLead)
+	for _, p := range r.partitions {
+		if ahead := p.Watermark > limit; ahead != p.ahead {
+			p.ahead = ahead
+			r.consumer.Pause(p.id, ahead)
+		}
+	}
+}
+
+func (r *reading) post() {
+	statuses := make([]control.PartitionStatus, len(r.partitions))
+	for i, p := range r.partitions {
+		statuses[i] = control.PartitionStatus{
+			Topic: r.generation.Topics[p.id.Topic], Partition: p.id.Number, Offset: p.To, Lag: max(0, p.bounds.Stable-p.To),
+			Watermark: engine.Time(p.Watermark), Idle: p.Flags&frame.Idle != 0, Waiting: r.waiting(p),
+		}
+	}
+	r.board.post(func() { r.board.readerStarting, r.board.posted.Partitions = false, statuses })
+}
+
+func (r *reading) waiting(p *partition) string {
+	switch {
+	case r.held != "":
+		return r.held
+	case p.ahead:
+		return "it is paused until the slowest partition catches up"
+	case p.To >= p.bounds.Stable && p.bounds.Stable < p.bounds.End:
+		return "a transaction is open"
+	case p.keptUp == engine.End && p.To < p.bounds.Stable:
+		return "it has a backlog"
+	case p.Flags&frame.Idle == 0 && r.flushed-p.Advanced > r.staleAfter().Milliseconds():
+		return "it has no newer events, and is not yet idle"
+	}
+	return ""
+}

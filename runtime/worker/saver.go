@@ -1,0 +1,136 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"tidemark.dev/tidemark/runtime/checkpoint"
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/runtime/sched"
+	"tidemark.dev/tidemark/runtime/statedir"
+)
+
+// quietInterval is how often a shard that receives nothing but ticks checkpoints, to trim them.
+const quietInterval = 5 * time.Minute
+
+// saver decides when a task checkpoints, and does so in the background while the task goes on.
+type saver struct {
+	*crew
+	task  int
+	stage stage
+	chain *checkpoint.Chain
+	dir   *statedir.Dir
+
+	job *sched.Job
+	// offset and last are those of the latest snapshot, and current the time as of which the store is up to date.
+	offset        int64
+	last, current time.Time
+	// again asks for one more checkpoint, to trim what came after the last records.
+	again bool
+	// untrimmed belongs to the job while that runs.
+	untrimmed bool
+}
+
+func (s *saver) running() bool { return s.job != nil }
+
+// tend collects the checkpoint under way or starts one that is due, and returns how soon to call it again.
+func (s *saver) tend(ctx context.Context) (time.Duration, error) {
+	if s.job != nil {
+		if !s.job.Done() {
+			return busyPoll, nil
+		}
+		if err := s.collect(); err != nil {
+			return 0, err
+		}
+	}
+	interval, now := s.config.Load().Pipeline().Checkpoints.Interval.Duration, s.Sched.Now()
+	// The merger's checkpoints also tell another pipeline that this state is in use.
+	needed := s.stage.Dirty() || s.untrimmed || s.task == s.generation.Shards
+	if !needed {
+		s.current = now
+	} else if s.succeeded.Load() {
+		interval = min(interval, busyPoll)
+	}
+	if !needed && !s.again {
+		interval = quietInterval
+	}
+	if wait := s.last.Add(interval).Sub(now); wait > 0 {
+		return min(wait, restPoll), nil
+	}
+	if !needed && s.stage.State().Offset == s.offset {
+		return restPoll, nil
+	}
+	s.again = needed
+	return busyPoll, s.start(ctx)
+}
+
+func (s *saver) collect() error {
+	err := s.job.Join()
+	if s.job = nil; err == nil {
+		s.current = s.last
+	}
+	return err
+}
+
+func (s *saver) start(ctx context.Context) error {
+	state, files, err := s.stage.snapshot()
+	if err != nil {
+		return err
+	}
+	offset := s.stage.State().Offset
+	s.offset, s.last = offset, s.Sched.Now()
+	s.job = sched.Start(ctx, s.Sched, func(ctx context.Context) error { return s.commit(ctx, state, files, offset) })
+	return nil
+}
+
+// commit stores a snapshot once its outputs are safe, and then trims the exchange as far as that allows.
+// An outage of the store only delays it.
+func (s *saver) commit(ctx context.Context, state []byte, files []statedir.File, offset int64) error {
+	if err := s.stage.flush(ctx); err != nil {
+		return err
+	}
+	shards := s.generation.Shards
+	name, place := control.TaskName(s.task, shards), s.site.TaskStore(s.task, shards)
+	upload := func(f statedir.File) error { return s.dir.Upload(ctx, f, place) }
+	for pause := leastBackoff; ; pause = min(2*pause, greatestBackoff) {
+		err := s.chain.Commit(ctx, state, files, s.Sched.Now(), upload)
+		if _, damaged := errors.AsType[*statedir.CorruptError](err); damaged || errors.Is(err, fault.ErrFenced) || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+		if s.board.report(name+" checkpoint", s.site.Explain(err, s.task, shards)); err == nil {
+			break
+		}
+		s.Sched.Wait(ctx, nil, pause)
+	}
+	err := s.site.Exchange.Trim(ctx, s.task, offset)
+	s.board.report(name+" trim", control.Blame(control.Exchange, err))
+	s.untrimmed = err != nil
+	return nil
+}
+
+// finish takes a last checkpoint, so that the next owner has nothing to replay.
+func (s *saver) finish(ctx context.Context) error {
+	if s.job != nil {
+		if err := s.collect(); err != nil {
+			return err
+		}
+	}
+	if ctx.Err() != nil || !s.stage.Dirty() {
+		return nil
+	}
+	if err := s.start(ctx); err != nil {
+		return err
+	}
+	return s.collect()
+}
+
+func (s *saver) abandon() {
+	if s.job != nil {
+		_ = s.job.Stop() // The task is ending for a reason of its own.
+	}
+	name := control.TaskName(s.task, s.generation.Shards)
+	s.board.report(name+" checkpoint", nil)
+	s.board.report(name+" trim", nil)
+}

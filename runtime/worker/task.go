@@ -1,0 +1,169 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"tidemark.dev/tidemark/runtime/checkpoint"
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/exchange"
+	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/runtime/statedir"
+)
+
+const (
+	// busyPoll is how often a task looks at work that it is waiting for, and restPoll how often otherwise.
+	busyPoll, restPoll = 50 * time.Millisecond, time.Second
+	// backlogBytes is how much unacknowledged output stops a task or a reader from taking more input.
+	backlogBytes = 16 << 20
+)
+
+// stage is what differs between running a shard and running the merger.
+type stage interface {
+	engineTask
+	// process applies messages and queues their outputs.
+	process(messages []exchange.Message) error
+	// tend collects and starts background work. It returns the bytes of output not yet acknowledged.
+	tend(ctx context.Context, uploading bool) (backlog int, err error)
+	// snapshot returns all that has been processed as a checkpoint.
+	snapshot() (state []byte, files []statedir.File, err error)
+	// flush waits until the outputs queued before the call are acknowledged. Another activity calls it.
+	flush(ctx context.Context) error
+	// describe fills in the status.
+	describe(status *control.TaskStatus)
+	close()
+}
+
+type engineTask interface {
+	State() *engine.State
+	Survey() engine.Survey
+	Dirty() bool
+}
+
+// runTask claims a task and runs it until it fails or is stopped.
+func (c *crew) runTask(ctx context.Context, a *attempt, task int) (err error) {
+	shards := c.generation.Shards
+	status := control.TaskStatus{Task: task, Phase: control.Starting}
+	post := func() { c.board.post(func() { c.board.tasks[task] = status }) }
+	post()
+	defer func() { status.Phase = control.Starting; post() }()
+
+	chain, state, dir, err := c.claim(a.finishing, a, task)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if damaged, ok := errors.AsType[*statedir.CorruptError](err); ok {
+			err = errors.Join(err, dir.Remove(damaged.File)) // The next attempt fetches it again.
+		}
+	}()
+	var s stage
+	if task == shards {
+		s, err = c.openMerger(ctx, state, chain.Head().Epoch)
+	} else {
+		s, err = c.openShard(task, state, dir, chain.Head().Files)
+	}
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	saver := &saver{crew: c, task: task, stage: s, chain: chain, dir: dir, offset: state.Offset, last: c.Sched.Now(), current: c.Sched.Now()}
+	defer saver.abandon()
+	cursor := c.site.Exchange.Read(task, state.Offset)
+	defer cursor.Close()
+	defer c.board.report(a.name+" gap", nil)
+
+	for a.finishing.Err() == nil {
+		backlog, err := s.tend(ctx, saver.running())
+		if err != nil {
+			return err
+		}
+		wait, err := saver.tend(ctx)
+		if err != nil {
+			return err
+		}
+		c.describe(s, &status)
+		status.Checkpointed = saver.current
+		post()
+		c.board.report(a.name+" gap", c.gap(s.State(), task))
+		a.working()
+		if status.Phase != control.Running {
+			wait = min(wait, busyPoll)
+		}
+
+		if backlog > backlogBytes {
+			c.Sched.Wait(a.finishing, nil, busyPoll)
+			continue
+		}
+		messages, err := cursor.Next(a.finishing, wait)
+		if err != nil && a.finishing.Err() == nil {
+			return control.Blame(control.Exchange, fmt.Errorf("%s: %w", a.name, err))
+		}
+		if err := s.process(messages); err != nil {
+			return fmt.Errorf("%s: %w", a.name, err)
+		}
+	}
+	return saver.finish(ctx)
+}
+
+// claim fences the task's previous owner, and fetches the files of the checkpoint that it left.
+func (c *crew) claim(ctx context.Context, a *attempt, task int) (*checkpoint.Chain, engine.State, *statedir.Dir, error) {
+	g, place := c.generation, c.site.TaskStore(task, c.generation.Shards)
+	head, state, err := c.site.Checkpoint(ctx, task, g.Shards)
+	if err != nil {
+		return nil, state, nil, err
+	}
+	if state.Generation < g.Generation {
+		return nil, state, nil, c.site.Explain(fault.Errorf(fault.CheckpointMissing, "it is of generation %d, not %d", state.Generation, g.Generation), task, g.Shards)
+	}
+	if _, err := c.site.ExchangeBounds(ctx, g); err != nil {
+		return nil, state, nil, err
+	}
+	config := c.config.Load()
+	if !slices.Contains(config.Workers[c.Name].Run, task) {
+		return nil, state, nil, fault.ErrFenced
+	}
+	owner := checkpoint.Owner{Name: a.owner(), Generation: g.Generation, Serial: config.Serial}
+	chain, err := checkpoint.Claim(ctx, place, head, owner, c.Sched.Now())
+	if err != nil {
+		return nil, state, nil, c.site.Explain(err, task, g.Shards)
+	}
+	dir, err := statedir.New(c.FS, c.taskPath(task), chain.Head().Epoch)
+	if err != nil {
+		return nil, state, nil, err
+	}
+	return chain, state, dir, c.site.Explain(dir.Fetch(ctx, head.Files, place), task, g.Shards)
+}
+
+func (c *crew) inputName(task, topic, partition int) string {
+	if task == c.generation.Shards {
+		return control.TaskName(partition, c.generation.Shards)
+	}
+	return fmt.Sprintf("%s/%d", c.generation.Topics[topic], partition)
+}
+
+func (c *crew) describe(s stage, status *control.TaskStatus) {
+	state, survey := s.State(), s.Survey()
+	if state.Offset != status.Offset {
+		status.Offset, status.LastProgress = state.Offset, c.Sched.Now()
+	}
+	status.Watermark, status.HeldBy = engine.Time(state.Watermark), ""
+	if survey.Active > 0 {
+		status.HeldBy = c.inputName(status.Task, survey.Topic, survey.Partition)
+	}
+	s.describe(status)
+}
+
+func (c *crew) gap(state *engine.State, task int) error {
+	gap, open := state.Inputs.Gap()
+	if !open {
+		return nil
+	}
+	return control.Blame(control.Exchange, fault.Errorf(fault.ExchangeDataLoss,
+		"%s never received offsets %d to %d of %s, and takes nothing more from it: if that lasts, the exchange has lost messages; restore a savepoint",
+		control.TaskName(task, c.generation.Shards), gap.From, gap.To-1, c.inputName(task, gap.Topic, gap.Partition)))
+}

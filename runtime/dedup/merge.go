@@ -35,6 +35,15 @@ func (s *Set) NextMerge() *Merge {
 	return s.merge
 }
 
+// Merge implements statedir.Table.
+func (s *Set) Merge() (run func(context.Context) error, finish func()) {
+	m := s.NextMerge()
+	if m == nil {
+		return nil, nil
+	}
+	return m.Run, func() { s.Finish(m) }
+}
+
 // Run writes the merged file. It may run on another goroutine while the Set is used.
 func (m *Merge) Run(ctx context.Context) error {
 	r := mergeReader{Merge: m}

@@ -12,10 +12,9 @@ type Merger struct {
 }
 
 // OpenMerger resumes the merger.
-func OpenMerger(w Workload, origin Origin, state State) (*Merger, error) {
-	logic, err := w.OpenMerger(origin, state.Logic)
-	state.Logic = nil
-	return &Merger{task: newTask(state, w.Timing()), logic: logic}, err
+func OpenMerger(w Workload, origin Origin, state State, disk Disk) (*Merger, error) {
+	logic, err := w.OpenMerger(origin, state.Logic, disk)
+	return &Merger{task: newTask(state, w.Timing(), logic), logic: logic}, err
 }
 
 // Process applies a message and adds the rows that it causes to out. After an error the merger is unusable.
@@ -38,10 +37,12 @@ func (m *Merger) Process(message exchange.Message, out *Output) error {
 	rows := len(out.Rows)
 	out.offset = message.Offset
 	if err := m.logic.Apply(m.records, out); err != nil {
-		return unreadable(message, err)
+		return err
 	}
 	s.Sent = Progress{s.Watermark, max(s.Sent.Tick, m.survey.LeastTick, overdue), m.survey.Behind && s.Sent.Behind}
-	m.logic.Advance(s.Sent, out)
+	if err := m.logic.Advance(s.Sent, out); err != nil {
+		return err
+	}
 	if len(out.Rows) > rows {
 		s.Emitted = s.Offset
 	}
@@ -80,6 +81,3 @@ func (m *Merger) Totals() control.Totals {
 	totals.Watermark, totals.CatchingUp = Time(m.state.Watermark), m.state.Sent.Behind
 	return totals
 }
-
-// Save returns the state from which OpenMerger resumes.
-func (m *Merger) Save() []byte { return m.save(m.logic.Save()) }

@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 
-	"tidemark.dev/tidemark/runtime/dedup"
 	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/frame"
 )
@@ -19,11 +18,10 @@ type Shard struct {
 	scratch       []byte
 }
 
-// OpenShard resumes shard number index. The caller saves, merges and closes ids.
-func OpenShard(w Workload, origin Origin, index int, state State, ids *dedup.Set) (*Shard, error) {
-	logic, err := w.OpenShard(origin, state.Logic, ids)
-	state.Logic = nil
-	return &Shard{task: newTask(state, w.Timing()), index: index, shards: origin.Shards, logic: logic}, err
+// OpenShard resumes shard number index.
+func OpenShard(w Workload, origin Origin, index int, state State, disk Disk) (*Shard, error) {
+	logic, err := w.OpenShard(origin, state.Logic, disk)
+	return &Shard{task: newTask(state, w.Timing(), logic), index: index, shards: origin.Shards, logic: logic}, err
 }
 
 // Process applies a message, and returns a frame for the merger or nil. After an error the shard is unusable.
@@ -40,19 +38,22 @@ func (s *Shard) Process(m exchange.Message) ([]byte, error) {
 	now, sent := Progress{s.state.Watermark, s.state.Tick, s.survey.Behind && s.state.Sent.Behind}, s.state.Sent
 	s.logic.Advance(now.Watermark)
 	crossed := now.Watermark >= s.timing.NextBoundary(sent.Watermark)
+	if s.timing.Urgent && s.logic.Buffered() > 0 {
+		return s.flush(now, true), nil
+	}
 	if crossed || now.Tick >= s.timing.NextEmit(sent.Tick) || now.Behind != sent.Behind || s.logic.Buffered() >= drainBytes {
 		return s.flush(now, crossed), nil
 	}
 	return nil, nil
 }
 
-func (s *Shard) flush(now Progress, crossed bool) []byte {
+func (s *Shard) flush(now Progress, withMarks bool) []byte {
 	covered := frame.Range{Partition: s.index, From: s.state.Emitted, To: s.state.Offset, Watermark: now.Watermark}
 	if now.Behind {
 		covered.Flags = frame.Behind
 	}
 	header := frame.Header{Generation: s.state.Generation, Tick: now.Tick, Partitions: []int{s.shards}, Ranges: []frame.Range{covered}}
-	if crossed {
+	if withMarks {
 		header.Judged = s.state.Inputs.Each(func(in Input) int64 { return in.Mark })
 	}
 	s.dirty = s.dirty || now.Watermark != s.state.Sent.Watermark || s.logic.Buffered() > 0
@@ -61,6 +62,3 @@ func (s *Shard) flush(now Progress, crossed bool) []byte {
 	s.state.Emitted, s.state.Sent = covered.To, now
 	return bytes.Clone(s.scratch)
 }
-
-// Save returns the state from which OpenShard resumes.
-func (s *Shard) Save() []byte { return s.save(s.logic.Save()) }

@@ -34,7 +34,7 @@ func (c *Cut) replay(below int64, admitted func(m *Merger, offset int64)) (State
 	if err != nil {
 		return State{}, err
 	}
-	m := &Merger{task: newTask(state, Timing{})}
+	m := &Merger{task: newTask(state, Timing{}, nil)}
 	for _, message := range c.messages {
 		if message.Offset >= below {
 			break
@@ -45,6 +45,7 @@ func (c *Cut) replay(below int64, admitted func(m *Merger, offset int64)) (State
 			admitted(m, message.Offset)
 		}
 	}
+	m.state.Logic = state.Logic
 	return m.state, nil
 }
 

@@ -6,12 +6,14 @@ import (
 	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/frame"
+	"tidemark.dev/tidemark/runtime/statedir"
 )
 
 // task is what shards and the merger share: applying each range of each input once, and keeping time.
 type task struct {
 	state  State
 	timing Timing
+	stored Logic
 	// survey is as of the last frame.
 	survey Survey
 	dirty  bool
@@ -20,8 +22,9 @@ type task struct {
 	records []Record
 }
 
-func newTask(state State, timing Timing) task {
-	return task{state: state, timing: timing, survey: state.Inputs.Survey(state.Tick, timing.IdleTimeout)}
+func newTask(state State, timing Timing, logic Logic) task {
+	state.Logic = nil
+	return task{state: state, timing: timing, stored: logic, survey: state.Inputs.Survey(state.Tick, timing.IdleTimeout)}
 }
 
 // admit reads a message and leaves its new records in t.records. It reports false for an older generation's.
@@ -83,8 +86,13 @@ func (t *task) Survey() Survey { return t.survey }
 // Dirty reports whether anything but ticks has arrived since the last Save.
 func (t *task) Dirty() bool { return t.dirty }
 
-func (t *task) save(logic []byte) []byte {
+// Save returns the state and the files from which the task resumes.
+func (t *task) Save() (encoded []byte, files []statedir.File, err error) {
 	state := t.state
-	state.Logic, t.dirty = logic, false
-	return state.Encode()
+	state.Logic, files, err = t.stored.Save()
+	t.dirty = false
+	return state.Encode(), files, err
 }
+
+// Tables returns the sets of files that the caller merges, cleans up and closes.
+func (t *task) Tables() []statedir.Table { return t.stored.Tables() }

@@ -22,6 +22,8 @@ func Time(millis int64) time.Time {
 type Timing struct {
 	OutOfOrderness, IdleTimeout, EmitInterval int64
 	Window, Lateness                          int64
+	// Urgent says that someone waits for each record's result, so readers and shards send it on at once.
+	Urgent bool
 }
 
 // Floor rounds a time down to a multiple of step.

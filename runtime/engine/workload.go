@@ -4,8 +4,9 @@ package engine
 
 import (
 	"tidemark.dev/tidemark/runtime/control"
-	"tidemark.dev/tidemark/runtime/dedup"
+	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/sink"
+	"tidemark.dev/tidemark/runtime/statedir"
 )
 
 // Workload is the rules of one kind of pipeline.
@@ -16,10 +17,10 @@ type Workload interface {
 	Shape() string
 	// Settings describes all the others. State outlives a change of them, but only into a new generation.
 	Settings() string
-	NewParser() Parser
+	NewParser(format decode.Format) (Parser, error)
 	// OpenShard and OpenMerger start from what Save returned, in any generation, or from nil.
-	OpenShard(origin Origin, saved []byte, ids *dedup.Set) (ShardLogic, error)
-	OpenMerger(origin Origin, saved []byte) (MergerLogic, error)
+	OpenShard(origin Origin, saved []byte, disk Disk) (ShardLogic, error)
+	OpenMerger(origin Origin, saved []byte, disk Disk) (MergerLogic, error)
 	// Succeed returns the state of a merger that starts from saved and takes over the sinks from a merger whose
 	// state was previous, so that none of that one's open rows is left standing. Either may be nil.
 	Succeed(saved, previous []byte) ([]byte, error)
@@ -42,9 +43,10 @@ type Origin struct {
 
 // Parser reads source records. One goroutine uses it.
 type Parser interface {
-	// Parse appends the payload of a record, which is nil for a tombstone, to dst. The timestamp is None
-	// if the source has none: a record with no arrival time at all belongs to a batch, and has no Time.
-	Parse(dst, record []byte, timestamp, now int64) ([]byte, Proposal)
+	// Parse appends a record's payload to dst. Its Timestamp is None if the source has none: a record with no
+	// arrival time at all belongs to a batch, and has no Time. An error says nothing about the record, only
+	// that it cannot be read just now.
+	Parse(dst []byte, record *decode.Record, now int64) ([]byte, Proposal, error)
 }
 
 // Proposal is what a reader makes of a record. Readers depend on their clocks, so only shards give verdicts.
@@ -73,23 +75,40 @@ type Progress struct {
 	Behind bool
 }
 
+// Disk is where a task's logic keeps the state that may outgrow memory.
+type Disk struct {
+	Dir *statedir.Dir
+	// Files are those that Save returned, in the same order but perhaps under other names.
+	Files []statedir.File
+	// MemoryBytes is how much new state may wait in memory.
+	MemoryBytes int
+}
+
+// Logic is a workload's part of a task. What it emits must not depend on when it was saved or its files merged.
+type Logic interface {
+	// Save returns all of its state.
+	Save() (state []byte, files []statedir.File, err error)
+	// Tables are its sets of files, which the caller merges, cleans up and closes.
+	Tables() []statedir.Table
+}
+
 // ShardLogic judges records and buffers payloads for the merger.
 type ShardLogic interface {
+	Logic
 	Apply(records []Record) error
 	Advance(watermark int64)
 	// Buffered returns about how many bytes Drain would emit.
 	Buffered() int
 	// Drain empties the buffer in an order that depends on the records alone.
 	Drain(emit func(payload []byte))
-	Save() []byte
 }
 
 // MergerLogic combines the shards' payloads into rows.
 type MergerLogic interface {
+	Logic
 	Apply(records []Record, out *Output) error
-	Advance(progress Progress, out *Output)
+	Advance(progress Progress, out *Output) error
 	// ClosedThrough is the time through which it has made windows FINAL.
 	ClosedThrough() int64
 	Totals() control.Totals
-	Save() []byte
 }

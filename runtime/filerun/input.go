@@ -44,6 +44,9 @@ var blocks = sync.Pool{New: func() any { return new(block) }}
 func (b *block) parse(parser engine.Parser, now int64) {
 	defer b.parsed.Done()
 	b.lines, b.records, b.payloads = 0, b.records[:0], b.payloads[:0]
+	var err error
+	source := new(decode.Record)
+	source.Timestamp = engine.None
 	for rest := b.data; len(rest) > 0; b.lines++ {
 		var line []byte
 		line, rest, _ = bytes.Cut(rest, []byte{'\n'})
@@ -51,7 +54,11 @@ func (b *block) parse(parser engine.Parser, now int64) {
 			continue
 		}
 		r := record{line: int32(b.lines), dataEnd: int32(len(b.data) - len(rest))}
-		b.payloads, r.Proposal = parser.Parse(b.payloads, bytes.TrimSuffix(line, []byte{'\r'}), engine.None, now)
+		source.Value = bytes.TrimSuffix(line, []byte{'\r'})
+		if b.payloads, r.Proposal, err = parser.Parse(b.payloads, source, now); err != nil {
+			b.err = err
+			return
+		}
 		r.payloadEnd = int32(len(b.payloads))
 		b.records = append(b.records, r)
 	}

@@ -22,10 +22,10 @@ type saved struct {
 	Now    int64         `json:"now"`
 	Origin engine.Origin `json:"origin"`
 
-	Clock  int64        `json:"clock"`
-	Inputs []position   `json:"inputs"`
-	Shards []savedShard `json:"shards"`
-	Merger []byte       `json:"merger"`
+	Clock  int64      `json:"clock"`
+	Inputs []position `json:"inputs"`
+	// Tasks are the shards and then the merger.
+	Tasks []savedTask `json:"tasks"`
 	// Outputs are the sizes of the output files.
 	Outputs []int64 `json:"outputs"`
 	// Result is set once the run has finished.
@@ -44,7 +44,7 @@ type position struct {
 	Ended     bool   `json:"ended,omitempty"`
 }
 
-type savedShard struct {
+type savedTask struct {
 	State []byte          `json:"state"`
 	Files []statedir.File `json:"files,omitempty"`
 
@@ -71,7 +71,7 @@ func start(job Job, rules engine.Workload, inputs []*input) *saved {
 		files = append(files, []engine.Input{engine.NewInput(1)})
 	}
 	shard, merger := engine.NewState(1, files), engine.NewState(1, engine.ShardInputs(shards))
-	s.Shards, s.Merger = slices.Repeat([]savedShard{{State: shard.Encode()}}, shards), merger.Encode()
+	s.Tasks = append(slices.Repeat([]savedTask{{State: shard.Encode()}}, shards), savedTask{State: merger.Encode()})
 	return s
 }
 
@@ -115,8 +115,8 @@ func resume(state []byte, job Job, rules engine.Workload, inputs []*input) (*sav
 }
 
 func (s *saved) files() (files []statedir.File) {
-	for _, shard := range s.Shards {
-		files = append(files, shard.Files...)
+	for _, task := range s.Tasks {
+		files = append(files, task.Files...)
 	}
 	return files
 }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"tidemark.dev/tidemark/runtime/dedup"
+	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/sched"
@@ -47,8 +47,8 @@ type stages struct {
 	toShards []chan *round
 	toMerger chan *round
 	toStore  chan *saved
-	// saving is true from the start of a checkpoint until it is stored.
-	saving atomic.Bool
+	// saving counts the checkpoints that have been begun and not yet stored.
+	saving atomic.Int32
 	rows   engine.Output
 	result *Result
 }
@@ -56,7 +56,7 @@ type stages struct {
 func (r *run) consume(ctx context.Context) (*Result, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	s := &stages{run: r, toMerger: make(chan *round, 4), toStore: make(chan *saved)}
-	for i := range r.from.Shards {
+	for i := range r.from.Origin.Shards {
 		rounds := make(chan *round, 4)
 		s.toShards = append(s.toShards, rounds)
 		group.Go(func() error { return s.judge(ctx, i, rounds) })
@@ -69,7 +69,7 @@ func (r *run) consume(ctx context.Context) (*Result, error) {
 				s.result = save.Result
 				return err
 			}
-			s.saving.Store(false)
+			s.saving.Add(-1)
 		}
 		return ctx.Err()
 	})
@@ -81,12 +81,16 @@ func (r *run) consume(ctx context.Context) (*Result, error) {
 }
 
 // startParsing reads and parses the files ahead of the replay, on every core, and returns each one's blocks.
-func (s *stages) startParsing(ctx context.Context) []chan *block {
+func (s *stages) startParsing(ctx context.Context) ([]chan *block, error) {
 	cores := runtime.GOMAXPROCS(0)
 	work := make(chan *block, cores)
 	for range cores {
+		parser, err := s.rules.NewParser(decode.JSONFormat)
+		if err != nil {
+			close(work)
+			return nil, err
+		}
 		go func() {
-			parser := s.rules.NewParser()
 			for b := range work {
 				b.parse(parser, s.from.Now)
 			}
@@ -103,7 +107,7 @@ func (s *stages) startParsing(ctx context.Context) []chan *block {
 		readers.Wait()
 		close(work)
 	}()
-	return files
+	return files, nil
 }
 
 func (s *stages) read(ctx context.Context) error {
@@ -112,7 +116,11 @@ func (s *stages) read(ctx context.Context) error {
 	replay.reader = engine.NewReader(replay.timing, s.from.Origin, engine.FrameBytes, func(shard int, frame []byte) {
 		current.frames[shard], current.bytes = append(current.frames[shard], frame), current.bytes+len(frame)
 	})
-	for i, blocks := range s.startParsing(ctx) {
+	files, err := s.startParsing(ctx)
+	if err != nil {
+		return err
+	}
+	for i, blocks := range files {
 		if err := replay.add(ctx, s.from.Inputs[i], blocks); err != nil {
 			return err
 		}
@@ -122,9 +130,10 @@ func (s *stages) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if current.last = ended; ended || time.Since(saved) >= s.Config.Pipeline().Checkpoints.Interval.Duration && s.saving.CompareAndSwap(false, true) {
+		if current.last = ended; ended || time.Since(saved) >= s.Config.Pipeline().Checkpoints.Interval.Duration && s.saving.Load() == 0 {
+			s.saving.Add(1)
 			save := *s.from
-			save.Clock, save.Inputs, save.Shards = replay.clock, replay.positions(), make([]savedShard, len(s.toShards))
+			save.Clock, save.Inputs, save.Tasks = replay.clock, replay.positions(), make([]savedTask, len(s.from.Tasks))
 			current.save, saved = &save, time.Now()
 		}
 		current.judged = make(chan struct{}, len(s.toShards))
@@ -139,22 +148,28 @@ func (s *stages) read(ctx context.Context) error {
 	}
 }
 
+func (s *stages) disk(from savedTask) engine.Disk {
+	return engine.Disk{Dir: s.dir, Files: from.Files, MemoryBytes: tableBytes}
+}
+
+func saveTask(save func() ([]byte, []statedir.File, error), keeper *upkeep.Keeper) (task savedTask, err error) {
+	task.State, task.Files, err = save()
+	task.bytes, task.entries = keeper.Size()
+	return task, err
+}
+
 func (s *stages) judge(ctx context.Context, index int, rounds <-chan *round) error {
-	from := s.from.Shards[index]
+	from := s.from.Tasks[index]
 	state, err := engine.DecodeState(from.State)
 	if err != nil {
 		return err
 	}
-	ids, err := dedup.Open(s.dir, from.Files, tableBytes)
+	shard, err := engine.OpenShard(s.rules, s.from.Origin, index, state, s.disk(from))
 	if err != nil {
 		return err
 	}
-	keeper := upkeep.New(sched.Real{}, ids, s.dir)
+	keeper := upkeep.New(sched.Real{}, s.dir, shard.Tables())
 	defer keeper.Close()
-	shard, err := engine.OpenShard(s.rules, s.from.Origin, index, state, ids)
-	if err != nil {
-		return err
-	}
 	for r, ok := receive(ctx, rounds); ok; r, ok = receive(ctx, rounds) {
 		for i, frame := range r.frames[index] {
 			if r.frames[index][i], err = shard.Process(exchange.Message{Offset: shard.State().Offset, Value: frame}); err != nil {
@@ -162,17 +177,14 @@ func (s *stages) judge(ctx context.Context, index int, rounds <-chan *round) err
 			}
 		}
 		if r.save != nil {
-			save := &r.save.Shards[index]
-			if save.Files, err = ids.Flush(); err != nil {
+			if r.save.Tasks[index], err = saveTask(shard.Save, keeper); err != nil {
 				return err
 			}
-			save.State = shard.Save()
-			save.bytes, save.entries = ids.Size()
 		}
 		if r.judged <- struct{}{}; r.last {
 			return nil
 		}
-		if err := keeper.Tend(ctx, s.saving.Load()); err != nil {
+		if err := keeper.Tend(ctx, s.saving.Load() > 0); err != nil {
 			return err
 		}
 	}
@@ -180,35 +192,40 @@ func (s *stages) judge(ctx context.Context, index int, rounds <-chan *round) err
 }
 
 func (s *stages) merge(ctx context.Context) error {
-	state, err := engine.DecodeState(s.from.Merger)
+	index := s.from.Origin.Shards
+	state, err := engine.DecodeState(s.from.Tasks[index].State)
 	if err != nil {
 		return err
 	}
-	merger, err := engine.OpenMerger(s.rules, s.from.Origin, state)
+	merger, err := engine.OpenMerger(s.rules, s.from.Origin, state, s.disk(s.from.Tasks[index]))
 	if err != nil {
 		return err
 	}
+	keeper := upkeep.New(sched.Real{}, s.dir, merger.Tables())
+	defer keeper.Close()
 	for r, ok := receive(ctx, s.toMerger); ok; r, ok = receive(ctx, s.toMerger) {
 		for range r.frames {
 			if _, ok := receive(ctx, r.judged); !ok {
 				return ctx.Err()
 			}
 		}
-		if err := s.publish(merger, r); err != nil {
+		if err := errors.Join(s.publish(merger, r), keeper.Tend(ctx, s.saving.Load() > 0)); err != nil {
 			return err
 		}
 		if r.save == nil {
 			continue
 		}
-		r.save.Merger = merger.Save()
+		if r.save.Tasks[index], err = saveTask(merger.Save, keeper); err != nil {
+			return err
+		}
 		if r.save.Outputs, err = s.outputs.flush(); err != nil {
 			return err
 		}
 		if r.last {
 			r.save.Result = &Result{Totals: merger.Totals()}
-			for _, shard := range r.save.Shards {
-				r.save.Result.StateBytes += shard.bytes
-				r.save.Result.StateEntries += shard.entries
+			for _, task := range r.save.Tasks {
+				r.save.Result.StateBytes += task.bytes
+				r.save.Result.StateEntries += task.entries
 			}
 		}
 		if !send(ctx, s.toStore, r.save) || r.last {

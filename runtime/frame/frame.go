@@ -27,7 +27,7 @@ type Header struct {
 	// Partitions counts the partitions of each topic. For the merger, the shards are the partitions of one topic.
 	Partitions []int
 	Ranges     []Range
-	// Judged is, in a shard's frame that crosses a boundary in time, its mark for each source partition.
+	// Judged is, in a shard's frame that may make results final, its mark for each source partition.
 	Judged [][]int64
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/source"
@@ -159,7 +160,11 @@ func (st *start) coveredFrom(ctx context.Context, inputs engine.Inputs) (int64, 
 			skipped = true
 		}
 	}
-	parser, now := st.workload.NewParser(), st.Sched.Now()
+	parser, err := st.workload.NewParser(st.Format)
+	if err != nil {
+		return 0, err
+	}
+	now := st.Sched.Now()
 	for len(waiting) > 0 {
 		if ctx.Err() != nil || st.Sched.Now().Sub(now) > 30*time.Second {
 			return 0, errors.New("the source's first records did not arrive")
@@ -172,9 +177,11 @@ func (st *start) coveredFrom(ctx context.Context, inputs engine.Inputs) (int64, 
 			if batch.Err != nil {
 				return 0, batch.Err
 			} else if len(batch.Records) > 0 {
-				first := batch.Records[0]
-				_, proposal := parser.Parse(nil, first.Value, first.Timestamp, now.UnixMilli())
-				if proposal.Arrival == engine.None {
+				first := decode.Record{Record: batch.Records[0], Topic: st.next.Topics[batch.Partition.Topic], Partition: batch.Partition.Number}
+				_, proposal, err := parser.Parse(nil, &first, now.UnixMilli())
+				if err != nil {
+					return 0, err
+				} else if proposal.Arrival == engine.None {
 					proposal.Arrival = min(first.Timestamp, now.UnixMilli())
 				}
 				covered, done = max(covered, proposal.Arrival), true

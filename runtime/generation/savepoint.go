@@ -92,11 +92,11 @@ func (s *Site) takeSavepoint(ctx context.Context, g *Generation, prefix string) 
 		return nil, err
 	}
 	sp := &savepoint{Version: savepointVersion, Shape: rules.Shape(), CoveredFrom: g.CoveredFrom, Tasks: make([]savedTask, g.Shards+1)}
-	copied := make([][]string, g.Shards)
-	take := func(ctx context.Context, shard int, head checkpoint.Manifest, state engine.State) (engine.State, error) {
+	copied := make([][]string, g.Shards+1)
+	take := func(ctx context.Context, task int, head checkpoint.Manifest, state engine.State) (engine.State, error) {
 		for _, f := range head.Files {
-			key := sp.fileKey(shard, f)
-			if slices.Contains(present, key) || slices.Contains(copied[shard], key) {
+			key := sp.fileKey(task, f)
+			if slices.Contains(present, key) || slices.Contains(copied[task], key) {
 				continue
 			}
 			if err := s.Store.Copy(ctx, "tasks/"+key, prefix+key); errors.Is(err, store.ErrNotFound) {
@@ -104,18 +104,21 @@ func (s *Site) takeSavepoint(ctx context.Context, g *Generation, prefix string) 
 			} else if err != nil {
 				return state, err
 			}
-			copied[shard] = append(copied[shard], key)
+			copied[task] = append(copied[task], key)
 		}
-		sp.Tasks[shard] = savedTask{Files: head.Files, State: head.State}
+		sp.Tasks[task] = savedTask{Files: head.Files, State: head.State}
 		return state, nil
 	}
 	// Most bytes are in old files that rarely change. Copying them first keeps the cut itself short.
 	if err := s.takeShards(ctx, g.Generation, make([]int64, g.Shards), slices.Repeat([]int64{-1}, g.Shards), take); err != nil {
 		return nil, err
 	}
-	_, merger, err := s.Checkpoint(ctx, g.Shards, g.Shards)
+	head, merger, err := s.Checkpoint(ctx, g.Shards, g.Shards)
 	if err == nil && merger.Generation != g.Generation {
 		err = fault.ErrFenced
+	}
+	if err == nil {
+		_, err = take(ctx, g.Shards, head, merger)
 	}
 	if err == nil {
 		merger, err = s.cut(ctx, merger, span{}, take)

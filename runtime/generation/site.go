@@ -9,6 +9,7 @@ import (
 
 	"tidemark.dev/tidemark/runtime/checkpoint"
 	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/fault"
@@ -24,6 +25,7 @@ type Site struct {
 	// Store is rooted at the pipeline's state.
 	Store    store.Store
 	Source   source.Source
+	Format   decode.Format
 	Exchange exchange.Log
 	Sinks    []sink.Sink
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
@@ -53,7 +54,7 @@ func (b *buffer) Buffered() int { return b.bytes + int(min(b.counters.Records, 1
 
 func (b *buffer) each(emit func(payload []byte)) {
 	if b.counters.Records > 0 {
-		b.scratch = appendCounters(append(b.scratch[:0], kindCounters), b.counters)
+		b.scratch = verdict.AppendCounters(append(b.scratch[:0], kindCounters), b.counters)
 		emit(b.scratch)
 	}
 	for _, group := range b.touched {
@@ -81,7 +82,7 @@ func (b *buffer) restore(payload []byte) error {
 	in := wire.NewReader(payload)
 	switch in.Uint() {
 	case kindCounters:
-		addCounters(&b.counters, &in)
+		verdict.AddCounters(&b.counters, &in)
 	case kindSum:
 		more := readSum(&in)
 		b.add(in.Rest(), more)

@@ -7,6 +7,7 @@ import (
 
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
@@ -90,15 +91,15 @@ func (r *Rules) Succeed(saved, previous []byte) ([]byte, error) {
 			}
 		}
 	}
-	return next.Save(), nil
+	return next.encode(), nil
 }
 
-func (l *ledger) Save() []byte {
+func (l *ledger) encode() []byte {
 	var saved []byte
 	for _, n := range l.numbers() {
 		saved = wire.AppendInt(saved, *n)
 	}
-	saved = wire.AppendBytes(appendCounters(saved, l.counters), l.lastInvalid)
+	saved = wire.AppendBytes(verdict.AppendCounters(saved, l.counters), l.lastInvalid)
 	saved = wire.AppendUint(saved, len(l.windows))
 	for _, w := range l.windows {
 		saved = wire.AppendUint(wire.AppendInt(saved, w.start), len(w.all))
@@ -126,7 +127,7 @@ func (l *ledger) decode(saved []byte) error {
 	for _, n := range l.numbers() {
 		*n = in.Int()
 	}
-	addCounters(&l.counters, &in)
+	verdict.AddCounters(&l.counters, &in)
 	l.lastInvalid = string(in.Bytes())
 	for range in.Count() {
 		w := l.window(in.Int())

@@ -8,6 +8,8 @@ import (
 
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/statedir"
+	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
@@ -27,7 +29,7 @@ type merger struct {
 }
 
 // OpenMerger implements engine.Workload.
-func (r *Rules) OpenMerger(origin engine.Origin, saved []byte) (engine.MergerLogic, error) {
+func (r *Rules) OpenMerger(origin engine.Origin, saved []byte, _ engine.Disk) (engine.MergerLogic, error) {
 	m := &merger{Rules: r, rows: newRenderer(r, origin)}
 	if err := m.decode(saved); err != nil {
 		return nil, err
@@ -47,15 +49,9 @@ func (m *merger) Apply(records []engine.Record, out *engine.Output) error {
 				return err
 			}
 		case kindCounters:
-			addCounters(&m.counters, &in)
+			verdict.AddCounters(&m.counters, &in)
 		case kindSide:
-			side := readSide(&in)
-			if side.output == Invalid {
-				m.lastInvalid = string(side.reason)
-			}
-			if in.Err() == nil && !record.Settled {
-				m.rows.side(out, side)
-			}
+			m.divert(&in, record.Settled, out)
 		default:
 			in.Fail()
 		}
@@ -91,6 +87,25 @@ func (m *merger) addSum(in *wire.Reader) error {
 	return nil
 }
 
+// divert writes a record to its side output, unless the sinks have it already.
+func (m *merger) divert(in *wire.Reader, settled bool, out *engine.Output) {
+	output, at := int(in.Uint()), verdict.ReadPosition(in)
+	switch kind := in.Uint(); {
+	case kind == kindPurchase && (output == TooLate || output == Conflicts):
+		var p purchase
+		p.read(in)
+		m.scratch = m.appendFields(m.scratch[:0], &p)
+	case kind == kindInvalid && output == Invalid:
+		invalid := verdict.ReadInvalid(in)
+		m.scratch, m.lastInvalid = invalid.AppendFields(m.scratch[:0]), string(invalid.Reason)
+	default:
+		in.Fail()
+	}
+	if in.Err() == nil && !settled {
+		verdict.AddRow(out, output, &m.rows.origin, at, m.scratch)
+	}
+}
+
 // noteValues records which dimensions have ever had a value.
 func (m *merger) noteValues(values []byte) {
 	in := wire.NewReader(values)
@@ -104,15 +119,15 @@ func (m *merger) noteValues(values []byte) {
 
 // Advance publishes what is due. FINAL and the first ON_TIME go out as the watermark passes, whether or
 // not the sum changed. Estimates and corrections go out once a tick, if it did.
-func (m *merger) Advance(now engine.Progress, out *engine.Output) {
+func (m *merger) Advance(now engine.Progress, out *engine.Output) error {
 	if now.Behind {
-		return
+		return nil
 	}
 	paced := now.Tick >= m.timing.NextEmit(m.tick)
 	closedThrough := max(m.closedThrough, m.timing.ClosedThrough(now.Watermark))
 	endedThrough := max(m.endedThrough, engine.Floor(now.Watermark, m.timing.Window))
 	if !paced && closedThrough == m.closedThrough && endedThrough == m.endedThrough {
-		return
+		return nil
 	}
 	open := m.windows[:0]
 	for _, w := range m.windows {
@@ -134,6 +149,7 @@ func (m *merger) Advance(now engine.Progress, out *engine.Output) {
 	if paced {
 		m.tick = now.Tick
 	}
+	return nil
 }
 
 func (m *merger) publish(out *engine.Output, w *window, groups []*group, state string) {
@@ -145,6 +161,10 @@ func (m *merger) publish(out *engine.Output, w *window, groups []*group, state s
 	}
 	w.changed = w.changed[:0]
 }
+
+func (m *merger) Save() ([]byte, []statedir.File, error) { return m.encode(), nil, nil }
+
+func (m *merger) Tables() []statedir.Table { return nil }
 
 func (m *merger) ClosedThrough() int64 { return m.closedThrough }
 

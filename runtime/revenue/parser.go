@@ -8,6 +8,7 @@ import (
 
 	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
@@ -18,9 +19,7 @@ const (
 	maxIDBytes = 1 << 10
 	// maxDimensionsBytes bounds the dimensions as JSON, so that they fit a database's index.
 	maxDimensionsBytes = 2 << 10
-	// maxRawBytes keeps an invalid row, however much escaping it needs, within Kafka's default message size.
-	maxRawBytes = 128 << 10
-	routeSeed   = 0x7469_6465_6d61_726b
+	routeSeed          = 0x7469_6465_6d61_726b
 )
 
 // The places of the fields among the decoder's values. The dimensions follow, and then a custom fingerprint.
@@ -51,7 +50,7 @@ func (r *Rules) paths() []string {
 
 type parser struct {
 	*Rules
-	decoder           *decode.JSON
+	decoder           decode.Decoder
 	errFuture, errOld error
 	// safeDimensions is a size of encoded dimensions that no escaping can take past the limit.
 	safeDimensions int
@@ -59,15 +58,15 @@ type parser struct {
 }
 
 // NewParser implements engine.Workload.
-func (r *Rules) NewParser() engine.Parser {
-	decoder, _ := decode.NewJSON(r.paths()) // New has checked the paths.
+func (r *Rules) NewParser(format decode.Format) (engine.Parser, error) {
+	decoder, err := format(r.paths())
 	duration := func(millis int64) string { return (time.Duration(millis) * time.Millisecond).String() }
 	return &parser{
 		Rules: r, decoder: decoder,
 		errFuture:      errors.New("is more than " + duration(r.maxFutureSkew) + " (maxFutureSkew) ahead of the event's arrival"),
 		errOld:         errors.New("is more than " + duration(r.maxAge) + " (maxAge) behind the event's arrival"),
 		safeDimensions: (maxDimensionsBytes - len(r.appendDimensions(nil, nil))) / len(`\u0000`),
-	}
+	}, err
 }
 
 // rejection is why a record is invalid. It never quotes the record.
@@ -86,24 +85,20 @@ func (r rejection) String() string {
 	return r.path + " (fields." + r.subject + ") " + r.err.Error()
 }
 
-func (p *parser) Parse(dst, record []byte, timestamp, now int64) ([]byte, engine.Proposal) {
+func (p *parser) Parse(dst []byte, record *decode.Record, now int64) ([]byte, engine.Proposal, error) {
 	proposal := engine.Proposal{Time: engine.None, Arrival: engine.None}
-	if record == nil {
-		return append(dst, kindFiltered), proposal
+	if record.Value == nil {
+		return append(dst, kindFiltered), proposal, nil
 	}
-	payload, why := p.purchase(dst, record, timestamp, now, &proposal)
+	payload, why := p.purchase(dst, record, now, &proposal)
 	if why.err == nil {
-		return payload, proposal
+		return payload, proposal, nil
 	}
-	dst = wire.AppendUint(wire.AppendBytes(append(dst, kindInvalid), why.String()), len(record))
-	if p.keepRaw {
-		dst = append(dst, record[:min(len(record), maxRawBytes)]...)
-	}
-	return dst, proposal
+	return verdict.AppendInvalid(append(dst, kindInvalid), why.String(), record.Value, p.keepRaw), proposal, nil
 }
 
-func (p *parser) purchase(dst, record []byte, timestamp, now int64, proposal *engine.Proposal) ([]byte, rejection) {
-	values, err := p.decoder.Decode(record)
+func (p *parser) purchase(dst []byte, record *decode.Record, now int64, proposal *engine.Proposal) ([]byte, rejection) {
+	values, err := p.decoder.Fields(record)
 	if err != nil {
 		return nil, rejection{err: err}
 	}
@@ -127,7 +122,7 @@ func (p *parser) purchase(dst, record []byte, timestamp, now int64, proposal *en
 	if err != nil {
 		return nil, rejection{"amount", p.fields.Amount, err}
 	}
-	arrival, rest := timestamp, values[fieldArrival:]
+	arrival, rest := record.Timestamp, values[fieldArrival:]
 	if p.fields.ArrivalTime != "" {
 		if arrival, err = rest[0].Time(); err != nil {
 			return nil, rejection{"arrivalTime", p.fields.ArrivalTime, err}

@@ -3,7 +3,6 @@ package revenue
 import (
 	"encoding/binary"
 
-	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/money"
 	"tidemark.dev/tidemark/runtime/wire"
 )
@@ -11,11 +10,11 @@ import (
 // A payload starts with its kind. Readers send the first three to shards, and shards the rest to the merger.
 const (
 	kindPurchase = iota // ID, fingerprint, delay, time, amount, dimensions
-	kindInvalid         // reason, length of the record, as much of the record as is kept
+	kindInvalid         // see verdict.AppendInvalid
 	kindFiltered        // nothing
 	kindSum             // count, amount, window start, dimensions
 	kindCounters        // the counters since the last flush
-	kindSide            // output, topic, partition, offset, the reader's payload
+	kindSide            // output, position, the reader's payload
 )
 
 // purchase is a decoded kindPurchase.
@@ -70,22 +69,3 @@ func (s *sum) add(other sum) { s.amount, s.count = s.amount.Add(other.amount), s
 func (s sum) append(dst []byte) []byte { return s.amount.AppendBinaryTo(wire.AppendUint(dst, s.count)) }
 
 func readSum(r *wire.Reader) sum { return sum{count: r.Uint(), amount: readAmount(r)} }
-
-func verdicts(c *control.Counters) [6]*int64 {
-	return [...]*int64{&c.Counted, &c.Duplicates, &c.Conflicts, &c.TooLate, &c.Invalid, &c.Filtered}
-}
-
-func appendCounters(dst []byte, c control.Counters) []byte {
-	for _, n := range verdicts(&c) {
-		dst = wire.AppendUint(dst, *n)
-	}
-	return dst
-}
-
-func addCounters(c *control.Counters, r *wire.Reader) {
-	for _, total := range verdicts(c) {
-		n := r.Uint()
-		*total += n
-		c.Records += n
-	}
-}

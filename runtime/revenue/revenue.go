@@ -12,6 +12,7 @@ import (
 	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/runtime/verdict"
 )
 
 // Rules is the engine.Workload of one spec. Its durations and times are in milliseconds.
@@ -47,7 +48,7 @@ func New(spec *v1alpha1.RevenuePipelineSpec) (*Rules, error) {
 		dimensions:    slices.Sorted(maps.Keys(spec.Fields.Dimensions)),
 	}
 	for _, name := range r.dimensions {
-		r.labels = append(r.labels, append(appendString(nil, name), ':'))
+		r.labels = append(r.labels, append(verdict.AppendString(nil, name), ':'))
 	}
 	r.retention = r.timing.Window + r.timing.Lateness
 	if retention := spec.Deduplication.Retention; retention != nil {

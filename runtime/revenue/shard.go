@@ -9,6 +9,8 @@ import (
 
 	"tidemark.dev/tidemark/runtime/dedup"
 	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/statedir"
+	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
@@ -27,8 +29,8 @@ type shard struct {
 }
 
 // OpenShard implements engine.Workload.
-func (r *Rules) OpenShard(origin engine.Origin, saved []byte, ids *dedup.Set) (engine.ShardLogic, error) {
-	s := &shard{Rules: r, origin: origin, ids: ids, closedThrough: engine.None, forgottenThrough: engine.None}
+func (r *Rules) OpenShard(origin engine.Origin, saved []byte, disk engine.Disk) (engine.ShardLogic, error) {
+	s := &shard{Rules: r, origin: origin, closedThrough: engine.None, forgottenThrough: engine.None}
 	s.groups = map[string]*partial{}
 	if saved != nil {
 		in := wire.NewReader(saved)
@@ -42,14 +44,21 @@ func (r *Rules) OpenShard(origin engine.Origin, saved []byte, ids *dedup.Set) (e
 			return nil, fmt.Errorf("decode a shard's state: %w", err)
 		}
 	}
-	ids.Forget(s.forgottenThrough)
+	var err error
+	if s.ids, err = dedup.Open(disk.Dir, disk.Files, disk.MemoryBytes); err != nil {
+		return nil, err
+	}
+	s.ids.Forget(s.forgottenThrough)
 	return s, nil
 }
 
-func (s *shard) Save() []byte {
+func (s *shard) Tables() []statedir.Table { return []statedir.Table{s.ids} }
+
+func (s *shard) Save() ([]byte, []statedir.File, error) {
 	saved := wire.AppendInt(wire.AppendInt(nil, s.closedThrough), s.forgottenThrough)
 	s.each(func(payload []byte) { saved = wire.AppendBytes(saved, payload) })
-	return saved
+	files, err := s.ids.Flush()
+	return saved, files, err
 }
 
 func (s *shard) Advance(watermark int64) {
@@ -131,8 +140,6 @@ func (s *shard) judge(record *engine.Record, p *purchase, seen dedup.Verdict) {
 
 // divert sends a record to a side output, by way of the merger.
 func (s *shard) divert(output int, record *engine.Record) {
-	side := wire.AppendUint([]byte{kindSide}, output)
-	side = wire.AppendBytes(side, s.origin.Topics[record.Topic])
-	side = wire.AppendUint(wire.AppendUint(side, record.Partition), record.Offset)
+	side := verdict.AppendPosition(wire.AppendUint([]byte{kindSide}, output), &s.origin, record)
 	s.addSide(append(side, record.Payload...))
 }

@@ -34,6 +34,14 @@ type Record struct {
 	// Timestamp is in Unix milliseconds.
 	Timestamp int64
 	Value     []byte
+	Key       []byte
+	Headers   []Header
+}
+
+// Header is one of a record's headers.
+type Header struct {
+	Key   string
+	Value []byte
 }
 
 // Batch holds a partition's next records. Offsets may have holes, and Next may lie beyond the last

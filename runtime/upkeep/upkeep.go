@@ -1,58 +1,84 @@
-// Package upkeep merges a shard's state files in the background and removes those that it no longer needs.
+// Package upkeep merges a task's state files in the background and removes those that it no longer needs.
 package upkeep
 
 import (
 	"context"
 
-	"tidemark.dev/tidemark/runtime/dedup"
 	"tidemark.dev/tidemark/runtime/sched"
 	"tidemark.dev/tidemark/runtime/statedir"
 )
 
-// Keeper looks after one set. Whoever uses the set calls it, between other calls.
+// Keeper looks after a task's tables. Whoever runs the task calls it, between messages.
 type Keeper struct {
-	sched sched.Scheduler
-	ids   *dedup.Set
-	dir   *statedir.Dir
-	merge *dedup.Merge
-	job   *sched.Job
+	sched  sched.Scheduler
+	dir    *statedir.Dir
+	tables []kept
 }
 
-// New takes over the closing of a set.
-func New(s sched.Scheduler, ids *dedup.Set, dir *statedir.Dir) *Keeper {
-	return &Keeper{sched: s, ids: ids, dir: dir}
+type kept struct {
+	statedir.Table
+	merge  *sched.Job
+	finish func()
 }
 
-// Tend installs a finished merge and starts the next. While a checkpoint is uploading, no file is removed.
+// New takes over the closing of tables.
+func New(s sched.Scheduler, dir *statedir.Dir, tables []statedir.Table) *Keeper {
+	k := &Keeper{sched: s, dir: dir}
+	for _, table := range tables {
+		k.tables = append(k.tables, kept{Table: table})
+	}
+	return k
+}
+
+// Tend installs finished merges and starts the next. While a checkpoint is uploading, no file is removed.
 func (k *Keeper) Tend(ctx context.Context, uploading bool) error {
-	if k.job != nil && k.job.Done() {
-		err := k.job.Join()
-		k.ids.Finish(k.merge)
-		if k.job = nil; err != nil {
-			return err
+	for i := range k.tables {
+		t := &k.tables[i]
+		if t.merge != nil && t.merge.Done() {
+			if err := t.collect(); err != nil {
+				return err
+			}
 		}
-	}
-	if k.job == nil {
-		if k.merge = k.ids.NextMerge(); k.merge != nil {
-			k.job = sched.Start(ctx, k.sched, k.merge.Run)
+		if t.merge == nil {
+			if run, finish := t.Merge(); run != nil {
+				t.merge, t.finish = sched.Start(ctx, k.sched, run), finish
+			}
 		}
-	}
-	if uploading {
-		return nil
-	}
-	for _, f := range k.ids.Released() {
-		if err := k.dir.Remove(f); err != nil {
-			return err
+		if uploading {
+			continue
+		}
+		for _, f := range t.Released() {
+			if err := k.dir.Remove(f); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// Close abandons any merge and closes the set.
-func (k *Keeper) Close() {
-	if k.job != nil {
-		_ = k.job.Stop() // Its output is not wanted.
-		k.ids.Finish(k.merge)
+func (t *kept) collect() error {
+	err := t.merge.Join()
+	t.finish()
+	t.merge = nil
+	return err
+}
+
+// Size adds up the tables.
+func (k *Keeper) Size() (bytes, entries int64) {
+	for _, t := range k.tables {
+		b, e := t.Size()
+		bytes, entries = bytes+b, entries+e
 	}
-	k.ids.Close()
+	return bytes, entries
+}
+
+// Close abandons any merge and closes the tables.
+func (k *Keeper) Close() {
+	for _, t := range k.tables {
+		if t.merge != nil {
+			t.merge.Cancel()
+			_ = t.collect() // Its output is not wanted.
+		}
+		t.Close()
+	}
 }

@@ -3,11 +3,9 @@ package worker
 import (
 	"context"
 
-	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/sink"
-	"tidemark.dev/tidemark/runtime/statedir"
 )
 
 // mergerStage hands the merger's rows to each sink's delivery.
@@ -16,15 +14,14 @@ type mergerStage struct {
 	crew       *crew
 	deliveries []*delivery
 	closed     int64
-	savedBytes int64
 }
 
-func (c *crew) openMerger(ctx context.Context, state engine.State, epoch int64) (stage, error) {
-	merger, err := engine.OpenMerger(c.workload, c.generation.Origin, state)
+func (c *crew) openMerger(ctx context.Context, state engine.State, disk engine.Disk, epoch int64) (stage, error) {
+	merger, err := engine.OpenMerger(c.workload, c.generation.Origin, state, disk)
 	if err != nil {
 		return nil, err
 	}
-	m := &mergerStage{Merger: merger, crew: c, closed: merger.ClosedThrough(), savedBytes: int64(len(state.Logic))}
+	m := &mergerStage{Merger: merger, crew: c, closed: merger.ClosedThrough()}
 	owner := sink.Owner{Generation: c.generation.Generation, Epoch: epoch}
 	for _, s := range c.site.Sinks {
 		m.deliveries = append(m.deliveries, c.deliver(ctx, s, owner, state.Emitted))
@@ -48,7 +45,7 @@ func (m *mergerStage) process(messages []exchange.Message) error {
 	return nil
 }
 
-func (m *mergerStage) tend(context.Context, bool) (backlog int, err error) {
+func (m *mergerStage) backlog() (backlog int, err error) {
 	for _, d := range m.deliveries {
 		progress := d.snapshot()
 		if progress.fenced != nil {
@@ -57,12 +54,6 @@ func (m *mergerStage) tend(context.Context, bool) (backlog int, err error) {
 		backlog = max(backlog, progress.bytes)
 	}
 	return backlog, nil
-}
-
-func (m *mergerStage) snapshot() ([]byte, []statedir.File, error) {
-	state := m.Save()
-	m.savedBytes = int64(len(state))
-	return state, nil, nil
 }
 
 func (m *mergerStage) flush(ctx context.Context) error {
@@ -74,17 +65,17 @@ func (m *mergerStage) flush(ctx context.Context) error {
 	return nil
 }
 
-func (m *mergerStage) describe(status *control.TaskStatus) {
+func (m *mergerStage) post() bool {
 	totals := m.Totals()
 	totals.CatchingUp = totals.CatchingUp && m.crew.generation.Gated
-	status.Phase, status.StateBytes = control.Running, m.savedBytes
+	connected := true
 	for _, d := range m.deliveries {
 		progress := d.snapshot()
-		if totals.RejectedRevisions += progress.rejected; !progress.claimed {
-			status.Phase = control.Starting
-		}
+		totals.RejectedRevisions += progress.rejected
+		connected = connected && progress.claimed
 	}
 	m.crew.board.post(func() { m.crew.board.posted.Totals = &totals })
+	return connected
 }
 
 func (m *mergerStage) close() {

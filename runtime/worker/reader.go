@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/fault"
@@ -19,7 +20,7 @@ import (
 // These are in milliseconds.
 const (
 	// linger is how long a record may wait for a frame.
-	linger = 500
+	linger, urgentLinger = 500, 5
 	// commitInterval is how often positions are published for lag tools.
 	commitInterval = 5_000
 	// leastLead is the least that a partition may run ahead of the slowest.
@@ -59,11 +60,14 @@ type partition struct {
 // read runs the reader of the source partitions that go with some shards.
 func (c *crew) read(ctx context.Context, a *attempt, slots []int) (err error) {
 	r := &reading{
-		timing: c.workload.Timing(), slots: slots, parser: c.workload.NewParser(),
+		timing: c.workload.Timing(), slots: slots,
 		writer: c.meter.writer(c.site.Exchange), byID: map[source.Partition]*partition{},
 	}
 	r.crew = c
 	r.Reader = engine.NewReader(r.timing, c.generation.Origin, c.FrameBytes, r.writer.Send)
+	if r.parser, err = c.workload.NewParser(c.site.Format); err != nil {
+		return err
+	}
 	if err := r.findMarks(ctx); err != nil {
 		return err
 	}
@@ -199,17 +203,9 @@ func (r *reading) step(ctx context.Context) error {
 	var failed error
 	for _, batch := range batches {
 		p := r.byID[batch.Partition]
-		for _, record := range batch.Records {
-			timestamp := record.Timestamp
-			if timestamp < 0 {
-				timestamp = now
-			}
-			var proposal engine.Proposal
-			r.payload, proposal = r.parser.Parse(r.payload[:0], record.Value, timestamp, now)
-			r.Propose(p.Partition, record.Offset, record.Epoch, r.payload, proposal, now)
-		}
-		if r.Pass(p.Partition, batch.Next.Offset, batch.Next.Epoch); batch.Err != nil {
-			p.CaughtUp, failed = engine.End, r.explain(p.id, batch.Err)
+		if err := r.propose(p, batch, now); err != nil {
+			p.CaughtUp, failed = engine.End, r.explain(p.id, err)
+			break
 		}
 	}
 	if now >= r.due() || failed != nil {
@@ -218,10 +214,29 @@ func (r *reading) step(ctx context.Context) error {
 	return failed
 }
 
+func (r *reading) propose(p *partition, batch source.Batch, now int64) error {
+	record := &decode.Record{Topic: r.generation.Topics[p.id.Topic], Partition: p.id.Number}
+	for _, record.Record = range batch.Records {
+		if record.Timestamp < 0 {
+			record.Timestamp = now
+		}
+		payload, proposal, err := r.parser.Parse(r.payload[:0], record, now)
+		if err != nil {
+			return err
+		}
+		r.payload = payload
+		r.Propose(p.Partition, record.Offset, record.Epoch, payload, proposal, now)
+	}
+	r.Pass(p.Partition, batch.Next.Offset, batch.Next.Epoch)
+	return batch.Err
+}
+
 // due returns the time of the next frames: each tick, often enough to renew leases, and soon after a record.
 func (r *reading) due() int64 {
 	due := min(r.timing.NextEmit(r.flushed), r.flushed+r.timing.IdleTimeout/3)
-	if r.Buffered() {
+	if r.Buffered() && r.timing.Urgent {
+		due = min(due, r.flushed+urgentLinger)
+	} else if r.Buffered() {
 		due = min(due, r.flushed+linger)
 	}
 	return due

@@ -24,8 +24,8 @@ type saver struct {
 	dir   *statedir.Dir
 
 	job *sched.Job
-	// offset and last are those of the latest snapshot, and current the time as of which the store is up to date.
-	offset        int64
+	// offset, bytes and last are those of the latest snapshot, and current the time as of which the store is up to date.
+	offset, bytes int64
 	last, current time.Time
 	// again asks for one more checkpoint, to trim what came after the last records.
 	again bool
@@ -75,12 +75,12 @@ func (s *saver) collect() error {
 }
 
 func (s *saver) start(ctx context.Context) error {
-	state, files, err := s.stage.snapshot()
+	state, files, err := s.stage.Save()
 	if err != nil {
 		return err
 	}
 	offset := s.stage.State().Offset
-	s.offset, s.last = offset, s.Sched.Now()
+	s.offset, s.bytes, s.last = offset, int64(len(state)), s.Sched.Now()
 	s.job = sched.Start(ctx, s.Sched, func(ctx context.Context) error { return s.commit(ctx, state, files, offset) })
 	return nil
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/statedir"
+	"tidemark.dev/tidemark/runtime/upkeep"
 )
 
 const (
@@ -27,14 +29,12 @@ type stage interface {
 	engineTask
 	// process applies messages and queues their outputs.
 	process(messages []exchange.Message) error
-	// tend collects and starts background work. It returns the bytes of output not yet acknowledged.
-	tend(ctx context.Context, uploading bool) (backlog int, err error)
-	// snapshot returns all that has been processed as a checkpoint.
-	snapshot() (state []byte, files []statedir.File, err error)
+	// backlog returns the bytes of output not yet acknowledged, or why they never will be.
+	backlog() (int, error)
 	// flush waits until the outputs queued before the call are acknowledged. Another activity calls it.
 	flush(ctx context.Context) error
-	// describe fills in the status.
-	describe(status *control.TaskStatus)
+	// post puts what only this stage knows on the board, and reports whether its outputs are connected.
+	post() (connected bool)
 	close()
 }
 
@@ -42,6 +42,8 @@ type engineTask interface {
 	State() *engine.State
 	Survey() engine.Survey
 	Dirty() bool
+	Save() (state []byte, files []statedir.File, err error)
+	Tables() []statedir.Table
 }
 
 // runTask claims a task and runs it until it fails or is stopped.
@@ -62,15 +64,18 @@ func (c *crew) runTask(ctx context.Context, a *attempt, task int) (err error) {
 		}
 	}()
 	var s stage
+	disk := engine.Disk{Dir: dir, Files: chain.Head().Files, MemoryBytes: c.TableBytes(shards)}
 	if task == shards {
-		s, err = c.openMerger(ctx, state, chain.Head().Epoch)
+		s, err = c.openMerger(ctx, state, disk, chain.Head().Epoch)
 	} else {
-		s, err = c.openShard(task, state, dir, chain.Head().Files)
+		s, err = c.openShard(task, state, disk)
 	}
 	if err != nil {
 		return err
 	}
 	defer s.close()
+	keeper := upkeep.New(c.Sched, dir, s.Tables())
+	defer keeper.Close()
 	saver := &saver{crew: c, task: task, stage: s, chain: chain, dir: dir, offset: state.Offset, last: c.Sched.Now(), current: c.Sched.Now()}
 	defer saver.abandon()
 	cursor := c.site.Exchange.Read(task, state.Offset)
@@ -78,8 +83,8 @@ func (c *crew) runTask(ctx context.Context, a *attempt, task int) (err error) {
 	defer c.board.report(a.name+" gap", nil)
 
 	for a.finishing.Err() == nil {
-		backlog, err := s.tend(ctx, saver.running())
-		if err != nil {
+		backlog, err := s.backlog()
+		if err = cmp.Or(err, keeper.Tend(ctx, saver.running())); err != nil {
 			return err
 		}
 		wait, err := saver.tend(ctx)
@@ -87,7 +92,8 @@ func (c *crew) runTask(ctx context.Context, a *attempt, task int) (err error) {
 			return err
 		}
 		c.describe(s, &status)
-		status.Checkpointed = saver.current
+		status.StateBytes, status.StateEntries = keeper.Size()
+		status.StateBytes, status.Checkpointed = status.StateBytes+saver.bytes, saver.current
 		post()
 		c.board.report(a.name+" gap", c.gap(s.State(), task))
 		a.working()
@@ -155,7 +161,9 @@ func (c *crew) describe(s stage, status *control.TaskStatus) {
 	if survey.Active > 0 {
 		status.HeldBy = c.inputName(status.Task, survey.Topic, survey.Partition)
 	}
-	s.describe(status)
+	if s.post() {
+		status.Phase = control.Running
+	}
 }
 
 func (c *crew) gap(state *engine.State, task int) error {

@@ -146,8 +146,9 @@ func (d *Dir) write(ctx context.Context, key string, publish func(temp, name str
 			break
 		}
 	}
-	if err == nil {
-		err = d.syncParents(key)
+	// A caller that is refused relies on the other writer's object, so that must be durable too.
+	if err == nil || errors.Is(err, ErrExists) {
+		err = cmp.Or(d.syncParents(key), err)
 	}
 	return d.failed("write", key, err)
 }

@@ -110,7 +110,8 @@ func linkOrCopy(from, to string) error {
 	if err != nil {
 		return fmt.Errorf("read %s: %w", from, err)
 	}
-	if os.Link(from, to) == nil {
+	// A hard link to a symbolic link would not hold the content.
+	if info, unknown := os.Lstat(from); unknown == nil && info.Mode().IsRegular() && os.Link(from, to) == nil {
 		err = syncPath(to)
 	} else {
 		err = writeFile(to, file)

@@ -1,6 +1,7 @@
 package pgsink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 const (
 	// answerTimeout bounds connecting and each statement.
 	answerTimeout = 20 * time.Second
+	// hostTimeout leaves time to try the next of several hosts.
+	hostTimeout = 8 * time.Second
 	// applicationName marks the transactions that a claim may end.
 	applicationName = "tidemark"
 )
@@ -56,6 +59,7 @@ func (s *Sink) connect(ctx context.Context) (conn, error) {
 			"write postgres://USER:PASSWORD@HOST/DATABASE with special characters percent-encoded, and check that any files it names exist",
 			s.spec.Connection.Key, s.spec.Connection.Name)
 	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, hostTimeout)
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()

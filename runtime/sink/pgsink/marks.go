@@ -93,7 +93,7 @@ func (r markRow) claim(ctx context.Context, identity string, owner sink.Owner) (
 	err := r.exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES ($1, $2, $3, $4, '', 0, 0, 0, 0, $5, '') ON CONFLICT (%s) DO NOTHING",
 		r.marks, list("", r.marks.columnNames()), list("", marksOutput.Key)), r.args(formatVersion, sink.NoMark.ClosedThrough)...)
 	if err != nil {
-		return storedMark{}, err
+		return storedMark{}, r.marks.explainKey(err)
 	}
 	old, err := r.read(ctx, "FOR UPDATE")
 	if err != nil {
@@ -104,10 +104,9 @@ func (r markRow) claim(ctx context.Context, identity string, owner sink.Owner) (
 		return old, err
 	}
 	if results := r.tables[0]; results.serving != nil {
-		if next.servingTable = results.serving.name; next.servingTable != old.servingTable {
-			if err := r.catchUp(ctx, results); err != nil {
-				return old, err
-			}
+		next.servingTable = results.serving.name
+		if err := r.catchUp(ctx, results, old.servingTable); err != nil {
+			return old, err
 		}
 	}
 	return next, r.exec(ctx, fmt.Sprintf(`UPDATE %s
@@ -115,7 +114,12 @@ SET identity = $4, session = $5, generation = $6, epoch = $7, input_offset = $8,
 		r.args(identity, next.session, next.Generation, next.Epoch, next.Offset, next.servingTable)...)
 }
 
-func (r markRow) catchUp(ctx context.Context, changelog table) error {
+// catchUp fills a serving table that the last session did not keep, or that has been emptied since.
+func (r markRow) catchUp(ctx context.Context, changelog table, kept string) error {
+	filled, err := value[bool](ctx, r.conn, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s WHERE pipeline = $1)", changelog.serving), r.pipeline)
+	if err != nil || filled && kept == changelog.serving.name {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
 	defer cancel()
 	if _, err := r.pg.Exec(ctx, changelog.catchUpSQL(), r.pipeline); err != nil {

@@ -122,6 +122,11 @@ FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT att
 // rehearse writes no rows, so that a missing key or privilege shows before the first row does.
 func (t table) rehearse(ctx context.Context, c conn) error {
 	_, err := t.insert(ctx, c, newBatch(t.output))
+	return t.explainKey(err)
+}
+
+// explainKey names the key that an ON CONFLICT clause did not find.
+func (t table) explainKey(err error) error {
 	if sqlState(err) == noMatchingConstraint {
 		return fault.Errorf(fault.SinkIncompatible, "table %s has no primary key or unique index on exactly (%s); add one, or name another table",
 			t, list("", t.primaryKey()))

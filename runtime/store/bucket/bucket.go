@@ -24,7 +24,8 @@ type provider struct {
 	// they report refused access, a missing bucket and an unknown host as a missing object.
 	refusal func(err error) refusal
 	// tune, if set, adjusts an upload.
-	tune func(*blob.WriterOptions)
+	tune        func(*blob.WriterOptions)
+	copyOptions *blob.CopyOptions
 	// maxServerCopy is the size from which an object is copied through this process.
 	maxServerCopy int64
 }
@@ -105,7 +106,7 @@ func (b *bucket) Copy(ctx context.Context, from, to string) error {
 	}
 	ctx, w := watch(ctx, b.patience+time.Duration(source.Size/slowestCopy)*time.Second)
 	defer w.stop()
-	return b.failed(ctx, "copy "+from+" to", to, b.blobs.Copy(ctx, b.prefix+to, b.prefix+from, nil))
+	return b.failed(ctx, "copy "+from+" to", to, b.blobs.Copy(ctx, b.prefix+to, b.prefix+from, b.copyOptions))
 }
 
 func (b *bucket) attributes(ctx context.Context, key string) (*blob.Attributes, error) {
@@ -175,6 +176,8 @@ func (b *bucket) explain(ctx context.Context, err error) error {
 		return fault.Errorf(fault.InvalidSpec, "the bucket %s does not exist; create it or correct the URL", b.name)
 	case answer.status == http.StatusMovedPermanently:
 		return fault.Errorf(fault.InvalidSpec, "the bucket %s is in another region; set ?region= in the URL", b.name)
+	case answer.status == http.StatusNotImplemented:
+		return fault.Errorf(fault.StoreUnsafe, "the server lacks a feature (%s); use one that has conditional writes (If-None-Match) and copies", answer.text)
 	case answer.status == http.StatusUnauthorized, answer.status == http.StatusForbidden:
 		return fault.Errorf(fault.AccessDenied, "access is refused (%s); check the credentials, and that they may list, read, write and delete there", answer.text)
 	case errors.Is(context.Cause(ctx), errStalled):

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -63,7 +64,7 @@ func openS3(ctx context.Context, u *url.URL, keys *v1alpha1.S3Credentials, secre
 	client := s3.New(options)
 	opener.Options.RequestChecksumCalculation = options.RequestChecksumCalculation
 	blobs, err := s3blob.OpenBucket(ctx, client, u.Host, &opener.Options)
-	return provider{blobs: blobs, refusal: s3Refusal, tune: tuneS3(client), maxServerCopy: s3MaxCopy}, err
+	return provider{blobs: blobs, refusal: s3Refusal, tune: tuneS3(client), copyOptions: &blob.CopyOptions{BeforeCopy: escapeSpaces}, maxServerCopy: s3MaxCopy}, err
 }
 
 // s3Options returns the client settings that gocloud.dev derives from the URL and the environment.
@@ -111,7 +112,7 @@ func explained(ambient aws.CredentialsProvider) aws.CredentialsProviderFunc {
 		credentials, err := ambient.Retrieve(ctx)
 		if err != nil && ctx.Err() == nil {
 			// Not wrapped: a status in it would be taken for the bucket's answer.
-			err = fault.Errorf(fault.AccessDenied, "no AWS credentials were found; name static keys under s3, or set up workload identity: %s", err.Error())
+			err = fault.Errorf(fault.AccessDenied, "no AWS credentials are available; name static keys under s3, or set up workload identity: %s", err.Error())
 		}
 		return credentials, err
 	}
@@ -137,6 +138,15 @@ func tuneS3(client *s3.Client) func(*blob.WriterOptions) {
 	}
 }
 
+// escapeSpaces mends the driver's copy source, in which a space is a plus sign that not every server decodes.
+func escapeSpaces(as func(any) bool) error {
+	var input *s3.CopyObjectInput
+	if as(&input) {
+		*input.CopySource = strings.ReplaceAll(*input.CopySource, "+", "%20")
+	}
+	return nil
+}
+
 func s3Refusal(err error) refusal {
 	response, ok := errors.AsType[*smithyhttp.ResponseError](err)
 	answer, answered := errors.AsType[smithy.APIError](err)
@@ -144,6 +154,18 @@ func s3Refusal(err error) refusal {
 		return refusal{}
 	}
 	status := response.HTTPStatusCode()
+	// These come with status 400.
+	switch answer.ErrorCode() {
+	case "ExpiredToken", "InvalidToken":
+		status = http.StatusForbidden
+	case "InvalidBucketName":
+		status = http.StatusNotFound
+	case "AuthorizationHeaderMalformed":
+		status = http.StatusForbidden
+		if strings.Contains(answer.ErrorMessage(), "region") {
+			status = http.StatusMovedPermanently
+		}
+	}
 	return refusal{
 		status:   status,
 		text:     answer.ErrorCode() + ": " + answer.ErrorMessage(),

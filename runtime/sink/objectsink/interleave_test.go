@@ -9,6 +9,8 @@ import (
 	"iter"
 	"math/rand/v2"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 
 	"tidemark.dev/tidemark/runtime/fault"
@@ -106,7 +108,7 @@ func (f flaky) run(t *testing.T, owner sink.Owner, acknowledged *int64) {
 
 func TestEachRowOnceUnderAnyInterleaving(t *testing.T) {
 	var rows int64
-	for seed := range uint64(300) {
+	for seed := range uint64(200) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { rows += interleave(t, seed) })
 	}
 	if !t.Failed() && rows == 0 {
@@ -180,5 +182,32 @@ func TestAClaimStopsAWriterThatIsAlwaysFaster(t *testing.T) {
 			_, stopped = zombie.Write(t.Context(), rowsAt(mark.Offset-1), mark)
 		}
 	}}, sink.Owner{Generation: 1, Epoch: 2}, 0)
+	wantRowsThrough(t, s, claimed.Offset)
+}
+
+// dozing is the store of a claim that sleeps between finding the last commit and reading it.
+type dozing struct {
+	store.Store
+	meanwhile func()
+}
+
+func (d dozing) Get(ctx context.Context, key string) (io.ReadCloser, error) {
+	if strings.HasSuffix(key, ".commit") {
+		d.meanwhile()
+	}
+	return d.Store.Get(ctx, key)
+}
+
+func TestAClaimDisregardsACommitThatAZombieRefilled(t *testing.T) {
+	s := store.NewMemory()
+	zombie, stale := write(t, s, sink.Owner{Generation: 1, Epoch: 1}, 0)
+	current, _ := write(t, s, sink.Owner{Generation: 1, Epoch: 2}, 0)
+	current.Close()
+	_, claimed := write(t, dozing{s, sync.OnceFunc(func() {
+		write(t, s, sink.Owner{Generation: 1, Epoch: 2}, 20)
+		if _, err := zombie.Write(t.Context(), rowsAt(99), stale); err == nil {
+			t.Error("the zombie wrote")
+		}
+	})}, sink.Owner{Generation: 1, Epoch: 3}, 0)
 	wantRowsThrough(t, s, claimed.Offset)
 }

@@ -41,8 +41,11 @@ func (s *Sink) Peek(ctx context.Context, task string) (sink.Mark, error) {
 	return last.Mark, nil
 }
 
-// Claim implements sink.Sink.
+// Claim implements sink.Sink. It refuses a store in which the chain could fork.
 func (s *Sink) Claim(ctx context.Context, task string, owner sink.Owner) (sink.Session, sink.Mark, error) {
+	if err := store.Probe(ctx, s.store); err != nil {
+		return nil, sink.NoMark, fmt.Errorf("claim %s: %w", s, err)
+	}
 	session := &session{sink: s, chain: newChain(s.store, task)}
 	var mark sink.Mark
 	err := untilSettled(func() (err error) {

@@ -2,6 +2,7 @@ package objectsink_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -132,6 +133,18 @@ func TestFilesWithoutCommitsAreRefused(t *testing.T) {
 	check(t, store.DeleteAll(t.Context(), s, "_commits/"))
 	if _, _, err := open(s).Claim(t.Context(), task, sink.Owner{Generation: 2}); fault.ReasonOf(err) != fault.SinkIncompatible {
 		t.Errorf("got %v, want SinkIncompatible", err)
+	}
+}
+
+type overwriting struct{ store.Store }
+
+func (o overwriting) Create(ctx context.Context, key string, content []byte) error {
+	return o.Put(ctx, key, bytes.NewReader(content))
+}
+
+func TestAStoreThatOverwritesIsRefused(t *testing.T) {
+	if _, _, err := open(overwriting{store.NewMemory()}).Claim(t.Context(), task, sink.Owner{Generation: 1}); fault.ReasonOf(err) != fault.StoreUnsafe {
+		t.Errorf("got %v, want StoreUnsafe", err)
 	}
 }
 

@@ -138,6 +138,7 @@ type State struct {
 	// Reset is a counter: raising it asks for new, empty state. It never falls.
 	// +kubebuilder:default=0
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000
 	Reset int64 `json:"reset,omitempty"`
 }
 

@@ -12,6 +12,7 @@ import (
 )
 
 //go:generate go tool controller-gen object crd paths=. output:crd:dir=../../config/crd
+//go:generate go tool controller-gen crd paths=. output:crd:dir=../../charts/tidemark/files
 
 // GroupVersion names this API.
 var GroupVersion = schema.GroupVersion{Group: "tidemark.dev", Version: "v1alpha1"}

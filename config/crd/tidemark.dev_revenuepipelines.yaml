@@ -1273,6 +1273,7 @@ spec:
                     description: 'Reset is a counter: raising it asks for new, empty
                       state. It never falls.'
                     format: int64
+                    maximum: 1000000
                     minimum: 0
                     type: integer
                 type: object

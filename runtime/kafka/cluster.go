@@ -37,11 +37,13 @@ type Cluster struct {
 	// mechanism is shared by the clients, so that they share tokens.
 	mechanism sasl.Mechanism
 	invalid   error
+	// needs is what a refusal to describe a topic asks for.
+	needs string
 }
 
 // New reads no secret and opens no connection. Client reports what is wrong with the spec.
 func New(spec v1alpha1.KafkaCluster, secrets secret.Dir) Cluster {
-	c := Cluster{spec: spec, secrets: secrets}
+	c := Cluster{spec: spec, secrets: secrets, needs: "Read"}
 	switch {
 	case len(spec.Brokers) == 0:
 		c.invalid = errors.New("brokers is empty")
@@ -52,6 +54,13 @@ func New(spec v1alpha1.KafkaCluster, secrets secret.Dir) Cluster {
 	case spec.SASL != nil:
 		c.mechanism, c.invalid = newMechanism(*spec.SASL, secrets)
 	}
+	return c
+}
+
+// Needing returns the cluster for a user that needs other operations on its topics than Read. A topic without
+// any ACL cannot even be described, but granting only that would just lead to the next refusal.
+func (c Cluster) Needing(operations string) Cluster {
+	c.needs = operations
 	return c
 }
 
@@ -68,7 +77,7 @@ type Client struct {
 // Client returns a client that connects on demand. The options are applied last.
 func (c Cluster) Client(options ...kgo.Opt) (*Client, error) {
 	if c.invalid != nil {
-		return nil, fault.Errorf(fault.InvalidSpec, "%s: %w", c, c.invalid)
+		return nil, fault.Errorf(fault.InvalidSpec, "the connection to Kafka: %w", c.invalid)
 	}
 	seen := new(attempts)
 	all := []kgo.Opt{

@@ -81,7 +81,7 @@ func (c *Client) Ensure(ctx context.Context, spec TopicSpec) (topic Topic, err e
 }
 
 func (c *Client) brokerCount(ctx context.Context) (int, error) {
-	response, err := metadataRequest().RequestWith(ctx, c)
+	response, err := c.metadata(ctx)
 	if err != nil {
 		return 0, err
 	}

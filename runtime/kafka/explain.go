@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,6 +39,8 @@ func (a ACL) Wrap(err error) error {
 
 // Code is Wrap for the error code in a response.
 func (a ACL) Code(code int16) error { return a.Wrap(kerr.ErrorForCode(code)) }
+
+func (c *Client) describing(topic string) ACL { return TopicACL(c.cluster.needs, topic) }
 
 func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
@@ -80,8 +83,9 @@ func (c *Client) cause(err error) error {
 	case fault.ReasonOf(err) != "":
 		return err
 	case untrusted(err):
-		return fault.Errorf(fault.AccessDenied, "the broker's certificate is not trusted; check tls.ca and tls.serverName: %w", err)
-	case op != nil && op.Op == "remote error":
+		handshake, _ := errors.AsType[*handshakeError](err)
+		return fault.Errorf(fault.AccessDenied, "the broker's certificate is not trusted; check tls.ca and tls.serverName: %w", handshake)
+	case op != nil && op.Op == "remote error" && refusingAlert.MatchString(op.Err.Error()):
 		return fault.Errorf(fault.AccessDenied, "the broker refused the TLS connection; check that tls.certificate and tls.key hold a client certificate that it trusts: %w", op)
 	case has[tls.RecordHeaderError](err):
 		return errNoTLS
@@ -100,6 +104,9 @@ func (c *Client) cause(err error) error {
 	}
 	return err
 }
+
+// refusingAlert matches the TLS alerts that turn a client away, as opposed to those of a server in trouble.
+var refusingAlert = regexp.MustCompile("certificate|handshake failure|access denied")
 
 var errNoTLS = fault.Errorf(fault.InvalidSpec, "the broker does not speak TLS on this port; remove tls or use another port")
 

@@ -40,8 +40,8 @@ func FirstAt(at time.Time) Point { return Point{timestamp: max(at.UnixMilli(), 0
 func (c *Client) Offsets(ctx context.Context, partitions []Partition, point Point) ([]int64, error) {
 	byLeader := map[int32][]int{}
 	for i, p := range partitions {
-		if p.Leader < 0 {
-			return nil, fmt.Errorf("partition %d of topic %q has no leader: %w", p.Number, p.Topic, kerr.LeaderNotAvailable)
+		if err := p.served(); err != nil {
+			return nil, err
 		}
 		byLeader[p.Leader] = append(byLeader[p.Leader], i)
 	}
@@ -85,7 +85,7 @@ func (c *Client) offsetsFromLeader(ctx context.Context, partitions []Partition, 
 				p.ErrorCode, p.Offset = 0, -1
 			}
 			if p.ErrorCode != 0 {
-				return TopicACL("Describe", topic.Topic).Code(p.ErrorCode)
+				return c.describing(topic.Topic).Code(p.ErrorCode)
 			}
 			if i, ok := waiting[name{topic.Topic, p.Partition}]; ok {
 				offsets[i] = p.Offset
@@ -150,7 +150,7 @@ func (c *Client) CheckEpoch(ctx context.Context, p Partition, at source.Position
 	if at.Epoch < 0 {
 		return nil
 	}
-	acl := TopicACL("Describe", p.Topic)
+	acl := c.describing(p.Topic)
 	if at.Epoch > int64(p.LeaderEpoch) {
 		return acl.Wrap(ErrEpochAhead)
 	}

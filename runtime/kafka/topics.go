@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -45,19 +46,35 @@ type Partition struct {
 	Leader, LeaderEpoch int32
 }
 
+// Partition returns a partition that has a leader. It fails as an outage does: a broker may be slow to hear
+// of a new partition.
+func (t Topic) Partition(number int) (Partition, error) {
+	if number < 0 || number >= len(t.Partitions) {
+		return Partition{}, fmt.Errorf("topic %q has no partition %d: %w", t.Name, number, kerr.UnknownTopicOrPartition)
+	}
+	return t.Partitions[number], t.Partitions[number].served()
+}
+
+func (p Partition) served() error {
+	if p.Leader < 0 {
+		return fmt.Errorf("partition %d of topic %q has no leader: %w", p.Number, p.Topic, kerr.LeaderNotAvailable)
+	}
+	return nil
+}
+
 // ErrReplaced says that a topic's name now belongs to another topic.
 var ErrReplaced = errors.New("the topic was deleted and created again")
 
 // Topics looks topics up, in the order given and never in a cache. A missing one is fault.TopicMissing.
 // Like the other single requests of a Client, it is meant to run under Do.
 func (c *Client) Topics(ctx context.Context, names ...string) ([]Topic, error) {
-	response, err := metadataRequest(names...).RequestWith(ctx, c)
+	response, err := c.metadata(ctx, names...)
 	if err != nil {
 		return nil, err
 	}
 	topics := make([]Topic, len(names))
 	for i, name := range names {
-		topics[i], err = topicIn(response, name)
+		topics[i], err = c.topicIn(response, name)
 		if fault.ReasonOf(err) == fault.TopicMissing {
 			if found, ok := c.askEveryBroker(ctx, name, func(Topic) bool { return true }); ok {
 				topics[i], err = found, nil
@@ -101,12 +118,42 @@ func (c *Client) askEveryBroker(ctx context.Context, name string, wanted func(To
 	}
 	for range brokers {
 		if response := <-answers; response != nil {
-			if topic, err := topicIn(response, name); err == nil && wanted(topic) {
+			if topic, err := c.topicIn(response, name); err == nil && wanted(topic) {
 				return topic, true
 			}
 		}
 	}
 	return Topic{}, false
+}
+
+// hedgeDelay is how long one broker may take over metadata before the next is asked too.
+const hedgeDelay = 500 * time.Millisecond
+
+// metadata returns the first answer. franz-go asks the brokers in turn, seeds that have left the cluster
+// among them, so without a hedge one that hangs would delay every few calls by its whole time-out.
+func (c *Client) metadata(ctx context.Context, names ...string) (*kmsg.MetadataResponse, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type answer struct {
+		response *kmsg.MetadataResponse
+		err      error
+	}
+	answers := make(chan answer, 3)
+	for asked := 1; ; asked++ {
+		go func() {
+			response, err := metadataRequest(names...).RequestWith(ctx, c)
+			answers <- answer{response, err}
+		}()
+		var hedge <-chan time.Time
+		if asked < cap(answers) {
+			hedge = time.After(hedgeDelay)
+		}
+		select {
+		case first := <-answers:
+			return first.response, first.err
+		case <-hedge:
+		}
+	}
 }
 
 func metadataRequest(names ...string) *kmsg.MetadataRequest {
@@ -119,8 +166,8 @@ func metadataRequest(names ...string) *kmsg.MetadataRequest {
 	return request
 }
 
-func topicIn(response *kmsg.MetadataResponse, name string) (Topic, error) {
-	acl := TopicACL("Describe", name)
+func (c *Client) topicIn(response *kmsg.MetadataResponse, name string) (Topic, error) {
+	acl := c.describing(name)
 	at := slices.IndexFunc(response.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.Topic != nil && *t.Topic == name })
 	if at < 0 {
 		return Topic{}, acl.Wrap(errOmitted)

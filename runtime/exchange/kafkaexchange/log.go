@@ -45,6 +45,7 @@ var _ exchange.Log = (*Log)(nil)
 
 // New opens no connection. A replication factor of 0 means the number of brokers, at most 3.
 func New(cluster kafka.Cluster, topic string, replicationFactor int16) (*Log, error) {
+	cluster = cluster.Needing("Read, Write, Delete and DescribeConfigs")
 	admin, err := cluster.Client()
 	if err != nil {
 		return nil, err
@@ -142,17 +143,22 @@ func (l *Log) asLoss(err error) error {
 	return fault.Errorf(fault.ExchangeDataLoss, "%s: the exchange topic %q %s; restore a savepoint, or raise state.reset to start from empty state", l.cluster, l.topic, what)
 }
 
-// Trim implements exchange.Log.
+// Trim does nothing if the messages are already gone.
 func (l *Log) Trim(ctx context.Context, partition int, before int64) error {
-	if before <= 0 {
-		// Kafka reads -1 as the end of the log.
-		return nil
-	}
 	var offsets kadm.Offsets
 	offsets.AddOffset(l.topic, int32(partition), before, -1)
 	return l.asLoss(l.admin.Do(ctx, func(ctx context.Context) error {
 		// Kafka trims by name, and an offset in one topic means nothing in its replacement.
-		if _, err := l.admin.Topic(ctx, l.topic, l.knownID()); err != nil {
+		topic, err := l.admin.Topic(ctx, l.topic, l.knownID())
+		if err != nil {
+			return err
+		}
+		p, err := topic.Partition(partition)
+		if err != nil {
+			return err
+		}
+		// This also keeps -1 from Kafka, which reads it as the end of the log.
+		if start, err := l.admin.Offset(ctx, p, kafka.Start); err != nil || before <= start {
 			return err
 		}
 		responses, err := kadm.NewClient(l.admin.Client).DeleteRecords(ctx, offsets)

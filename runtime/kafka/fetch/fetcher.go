@@ -8,11 +8,11 @@ package fetch
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tidemark.dev/tidemark/runtime/kafka"
@@ -46,17 +46,19 @@ type Fetcher struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	// lost is signalled when a stream needs its leader looked up.
-	lost signal
+	// lost is raised when a stream needs its leader looked up, and opened when that must not wait for a backoff.
+	lost, opened signal
 
 	mu      sync.Mutex
 	streams []*Stream
 	lanes   map[int32]*lane
+	// stopped says that a lane found the buffers full, and waits to be woken.
+	stopped bool
 }
 
 // New opens no connection until a stream is opened.
 func New(cluster kafka.Cluster, options Options) (*Fetcher, error) {
-	f := &Fetcher{options: options, lost: newSignal(), lanes: map[int32]*lane{}}
+	f := &Fetcher{options: options, lost: newSignal(), opened: newSignal(), lanes: map[int32]*lane{}}
 	clientOptions := []kgo.Opt{kgo.MaxDecompressBatchBytes(maxBatchBytes)}
 	if options.OneReader {
 		f.arena = new(arena)
@@ -104,11 +106,21 @@ func (f *Fetcher) Open(target Target, at source.Position, ready chan<- struct{})
 	}
 	f.streams = append(f.streams, s)
 	f.lost.raise()
+	f.opened.raise()
 	return s
 }
 
 // share is the buffer of one stream.
 func (f *Fetcher) share() int { return min(bufferBytes/max(len(f.streams), 1), maxShare) }
+
+// portion is the most that a request asks for one stream. Where the total is bounded anyway it fits any usual
+// batch, or with many streams a request would bring just one.
+func (f *Fetcher) portion() int {
+	if f.options.OneReader {
+		return max(f.share()/2, 1<<20)
+	}
+	return f.share() / 2
+}
 
 // full reports whether the one reader has all the work that may be buffered for it.
 func (f *Fetcher) full() bool {
@@ -144,6 +156,7 @@ func (f *Fetcher) locate() {
 		last = time.Now()
 		select {
 		case <-time.After(kafka.Backoff(failures) / 2):
+		case <-f.opened:
 		case <-f.ctx.Done():
 		}
 	}
@@ -175,16 +188,16 @@ func (f *Fetcher) locateTopic(streams []*Stream) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, s := range streams {
-		switch number := int(s.target.Partition); {
+		switch leader, unserved := topic.Partition(int(s.target.Partition)); {
 		case s.err != nil:
 		case err != nil:
 			s.setback(err)
-		case number < 0 || number >= len(topic.Partitions):
-			s.doubt(fmt.Errorf("topic %q has no partition %d", topic.Name, number))
-		case topic.Partitions[number].Leader < 0:
-			s.relocate()
+		case errors.Is(unserved, kerr.UnknownTopicOrPartition):
+			s.doubt(f.client.Explain(unserved))
+		case unserved != nil:
+			s.setback(unserved)
 		default:
-			s.target.ID, s.leader, s.check = topic.ID, topic.Partitions[number], max(s.check, checkEpoch)
+			s.target.ID, s.leader, s.check = topic.ID, leader, max(s.check, checkEpoch)
 			s.lane = f.laneTo(s.leader.Leader)
 			s.lane.wake()
 		}
@@ -209,6 +222,8 @@ func (s *Stream) setback(err error) {
 	case errors.Is(err, kafka.ErrEpochAhead):
 		s.doubt(err)
 	case kafka.Transient(err):
+		// Time without an answer does not count towards a doubt.
+		s.doubtedSince = time.Time{}
 		s.relocate()
 	default:
 		s.fail(err)

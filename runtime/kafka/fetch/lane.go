@@ -128,13 +128,14 @@ func (l *lane) step() (active, behind bool) {
 // asks lists the streams that have room. held says that another was filled a moment ago and will soon have.
 func (l *lane) asks() (asks []ask, held bool) {
 	if l.fetcher.full() {
+		l.fetcher.stopped = true
 		return nil, false
 	}
 	for _, s := range l.fetcher.streams {
 		if s.lane != l {
 			continue
 		}
-		if s.hasRoom() {
+		if s.leftOut = !s.hasRoom(); !s.leftOut {
 			asks = append(asks, ask{s, s.target.ID, s.leader, s.fetched, s.check, s.hollow})
 		} else if time.Since(s.served) < unsettled {
 			held = true
@@ -159,7 +160,7 @@ func (l *lane) request(asks []ask) *kmsg.FetchRequest {
 			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: a.leader.Topic, TopicID: a.id})
 		}
 		p := kmsg.NewFetchRequestTopicPartition()
-		p.Partition, p.FetchOffset, p.PartitionMaxBytes = a.leader.Number, a.at.Offset, int32(f.share()/2)
+		p.Partition, p.FetchOffset, p.PartitionMaxBytes = a.leader.Number, a.at.Offset, int32(f.portion())
 		// The broker refuses another epoch, so no change of leader escapes the check for truncation.
 		p.CurrentLeaderEpoch = a.leader.LeaderEpoch
 		topic := &request.Topics[len(request.Topics)-1]

@@ -39,6 +39,8 @@ type Stream struct {
 	// buffered is the size of the chunks.
 	buffered int
 	paused   bool
+	// leftOut says that the lane's latest request is not for this stream's position.
+	leftOut bool
 	// served is when records last came. Those that waited longest are asked for first.
 	served       time.Time
 	doubtedSince time.Time
@@ -78,30 +80,27 @@ func (s *Stream) Take(limit int, yield func(*Record)) (size int, err error) {
 			s.chunks, s.buffered, s.lane = nil, 0, nil
 			s.err = fmt.Errorf("topic %q, partition %d: the batch at offset %d cannot be read: %w", s.target.Topic, s.target.Partition, s.taken.Offset, err)
 		} else if len(c.batches) == 0 {
-			s.release(c)
+			s.chunks = slices.Delete(s.chunks, 0, 1)
+			s.buffered -= c.size
 		}
+		s.wakeLanes()
 		f.mu.Unlock()
 	}
 	notify(s.ready)
 	return size, nil
 }
 
-// release drops the first chunk, and wakes the lanes that were waiting for the room.
-func (s *Stream) release(c *chunk) {
-	f := s.fetcher
-	hadRoom, wasFull := s.hasRoom(), f.full()
-	s.chunks = slices.Delete(s.chunks, 0, 1)
-	s.buffered -= c.size
-	if wasFull {
-		f.wakeAll()
-	} else if !hadRoom && s.hasRoom() && s.lane != nil {
-		s.lane.wake()
+// wakeLanes wakes the lanes that were waiting for the room that the stream may have made.
+func (s *Stream) wakeLanes() {
+	if f := s.fetcher; f.stopped && !f.full() {
+		f.stopped = false
+		for _, l := range f.lanes {
+			l.wake()
+		}
 	}
-}
-
-func (f *Fetcher) wakeAll() {
-	for _, l := range f.lanes {
-		l.wake()
+	if s.leftOut && s.hasRoom() && s.lane != nil {
+		s.leftOut = false
+		s.lane.wake()
 	}
 }
 
@@ -113,21 +112,10 @@ func (s *Stream) Pause(paused bool) {
 	f := s.fetcher
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s.paused == paused {
-		return
-	}
-	if f.full() {
-		defer f.wakeAll()
-	}
-	s.paused = paused
-	if paused {
+	if s.paused = paused; paused {
 		s.shed()
-		return
 	}
-	notify(s.ready)
-	if s.lane != nil {
-		s.lane.wake()
-	}
+	s.wakeLanes()
 }
 
 // shed forgets a paused stream's buffer if it is more than its share, or many paused streams with large
@@ -135,6 +123,7 @@ func (s *Stream) Pause(paused bool) {
 func (s *Stream) shed() {
 	if s.buffered > s.fetcher.share() && s.err == nil {
 		s.chunks, s.buffered, s.fetched, s.hollow = nil, 0, s.taken, hollow{}
+		s.leftOut = true
 	}
 }
 
@@ -143,12 +132,10 @@ func (s *Stream) Close() {
 	f := s.fetcher
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.full() {
-		defer f.wakeAll()
-	}
 	f.streams = slices.DeleteFunc(f.streams, func(other *Stream) bool { return other == s })
 	s.chunks, s.buffered = nil, 0
 	s.fail(errClosed)
+	s.wakeLanes()
 }
 
 var errClosed = errors.New("the stream is closed")

@@ -1,6 +1,7 @@
 package kafkasink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,12 +107,13 @@ func (s *session) transact(ctx context.Context, rows []sink.Row, mark sink.Mark)
 		s.client.Produce(ctx, &kgo.Record{Topic: s.sink.topics[rows[i].Output], Key: rows[i].Key, Value: rows[i].Value}, acknowledged)
 	}
 	s.client.Produce(ctx, &kgo.Record{Topic: s.sink.marks, Partition: marksPartition, Key: []byte(s.sink.markKey(s.task)), Value: value}, acknowledged)
-	if err = s.client.Flush(ctx); err == nil {
+	if err = cmp.Or(s.client.Flush(ctx), ctx.Err()); err == nil {
 		err = s.checkUnbroken(ctx, id, epoch)
 	}
-	if err != nil || ctx.Err() != nil {
+	if err != nil {
+		err = s.explain(ctx, err)
 		s.abort(id, epoch)
-		return s.explain(ctx, err)
+		return err
 	}
 	if err := s.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		return s.explain(ctx, err)
@@ -129,15 +131,20 @@ func (s *session) checkUnbroken(ctx context.Context, id int64, epoch int16) erro
 	return err
 }
 
-// abort spares consumers the wait for the transaction to time out. It sends the request itself, because
-// franz-go first waits for records that may never be acknowledged. If it fails, the next claim aborts.
+// abort spares consumers the wait for the next claim, or for the transaction to time out. It sends the request
+// itself, because franz-go would go on to take the transactional ID again.
 func (s *session) abort(id int64, epoch int16) {
+	defer s.close()
 	ctx, cancel := context.WithTimeout(context.Background(), abortTimeout)
 	defer cancel()
+	// A row that reached the broker after the abort could become part of the next transaction. A claim is
+	// safe from that, because it raises the epoch.
+	if s.client.AbortBufferedRecords(ctx) != nil {
+		return
+	}
 	request := kmsg.NewPtrEndTxnRequest()
 	request.TransactionalID, request.ProducerID, request.ProducerEpoch = s.sink.transactionalID(s.task), id, epoch
 	_, _ = request.RequestWith(ctx, s.client)
-	s.close()
 }
 
 func (s *session) explainRecord(r *kgo.Record, err error) error {

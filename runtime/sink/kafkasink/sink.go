@@ -34,7 +34,7 @@ var _ sink.Sink = (*Sink)(nil)
 // New returns a sink that writes the first output to topic and each other to topic.OUTPUT. The identity tells
 // this pipeline's marks from those of others that write to the same topic.
 func New(cluster kafka.Cluster, topic, identity string, outputs []sink.Output) *Sink {
-	s := &Sink{cluster: cluster, topic: topic, identity: identity, marks: topic + ".marks"}
+	s := &Sink{cluster: cluster.Needing("Write"), topic: topic, identity: identity, marks: topic + ".marks"}
 	for i, output := range outputs {
 		if i == 0 {
 			s.topics = append(s.topics, topic)

@@ -102,13 +102,14 @@ func (s *Source) Check(ctx context.Context, name string, partition int, at sourc
 		if err != nil {
 			return err
 		}
-		if partition < 0 || partition >= len(topic.Partitions) || topic.Partitions[partition].Leader < 0 {
-			return fmt.Errorf("no broker serves partition %d of topic %q: %w", partition, name, kerr.LeaderNotAvailable)
-		}
-		if err := s.client.CheckEpoch(ctx, topic.Partitions[partition], at); err != nil {
+		p, err := topic.Partition(partition)
+		if err != nil {
 			return err
 		}
-		return s.client.CheckBounds(ctx, topic.Partitions[partition], at.Offset)
+		if err := s.client.CheckEpoch(ctx, p, at); err != nil {
+			return err
+		}
+		return s.client.CheckBounds(ctx, p, at.Offset)
 	})
 	if loss, ok := errors.AsType[*source.Loss](err); ok {
 		return loss

@@ -44,6 +44,9 @@ spec:
   checkpoints: {url: %q, interval: 1s}
 `
 
+	// These lie in one hour, because the clock waits for the pipeline at each full hour.
+	stopAt, moveAt = 6*time.Hour + 10*time.Minute, 6*time.Hour + 55*time.Minute
+
 	step = 50 * time.Millisecond
 	// patience is the number of steps without progress after which the demo gives up. It counts steps, not time,
 	// so a machine that is overloaded or suspended does not use it up.
@@ -113,12 +116,12 @@ func (s *show) play(ctx context.Context, length time.Duration, want books) error
 		return func() bool { return s.clock.Sub(s.opening) >= elapsed }
 	}
 	s.tell("Purchases arrive: some twice, some hours late, some broken.")
-	if err := s.until(ctx, speed, past(span/2)); err != nil {
+	if err := s.until(ctx, speed, past(stopAt)); err != nil {
 		return err
 	}
 	stopped := s.cluster.StopLeader()
 	s.tell("Stopped " + stopped + ". Purchases keep arriving.")
-	if err := s.until(ctx, speed, past(span/2+35*time.Minute)); err != nil {
+	if err := s.until(ctx, speed, past(moveAt)); err != nil {
 		return err
 	}
 	heir := s.cluster.MoveTasks()

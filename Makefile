@@ -14,6 +14,7 @@ CA_ROOTS ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/t
 OS ?= $(shell go env GOOS)
 ARCH ?= $(shell go env GOARCH)
 BUILD = go build -ldflags "-s -w -X main.version=$(VERSION)"
+DIST = dist
 RELEASE = tidemark_$(VERSION)_$(OS)_$(ARCH)
 SERVER_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build (.* )?servers\b' .)))
 # Untracked files count by name only: one may be the log of this very run.
@@ -65,10 +66,10 @@ image:
 	go run ./hack/image -tag "$(IMAGE)" -binary $(IMAGE_BINARY) -ca-roots "$(CA_ROOTS)" -output dist/image.tar
 
 release:
-	rm -rf dist/$(RELEASE)
-	mkdir -p dist/$(RELEASE)/config
-	GOOS=$(OS) GOARCH=$(ARCH) $(BUILD) -o dist/$(RELEASE)/tidemark ./cmd/tidemark
-	cp -RL README.md $(wildcard LICENSE) docs charts dist/$(RELEASE)
-	cp -RL config/samples dist/$(RELEASE)/config
-	tar -C dist -czf dist/$(RELEASE).tar.gz $(RELEASE)
-	rm -r dist/$(RELEASE)
+	rm -rf "$(DIST)/$(RELEASE)"
+	mkdir -p "$(DIST)/$(RELEASE)/config"
+	GOOS=$(OS) GOARCH=$(ARCH) $(BUILD) -o "$(DIST)/$(RELEASE)/tidemark" ./cmd/tidemark
+	cp -RL README.md $(wildcard LICENSE) docs charts "$(DIST)/$(RELEASE)"
+	cp -RL config/samples "$(DIST)/$(RELEASE)/config"
+	tar -C "$(DIST)" -czf "$(DIST)/$(RELEASE).tar.gz" $(RELEASE)
+	rm -r "$(DIST)/$(RELEASE)"

@@ -31,6 +31,6 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), validateCommand(), workerCommand(), operatorCommand())
+	root.AddCommand(demoCommand(), runCommand(), validateCommand(), workerCommand(), operatorCommand())
 	return root
 }

@@ -10,6 +10,11 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || self.shards == oldSelf.shards",message="cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".shards"
 // +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || self.checkpoints.url == oldSelf.checkpoints.url",message="cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".checkpoints.url"
 // +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || (has(self.restore) && (!has(oldSelf.restore) || self.restore != oldSelf.restore)) || (has(self.exchange.topic) ? self.exchange.topic : '') == (has(oldSelf.exchange.topic) ? oldSelf.exchange.topic : '')",message="is part of the state; set a new spec.restore, or raise spec.state.reset, in the same edit",fieldPath=".exchange.topic"
+// +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || (has(self.input.id) ? has(oldSelf.input.id) && self.input.id == oldSelf.input.id : !has(oldSelf.input.id))",message="cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".input.id"
+// +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || (has(self.input.timeZone) ? has(oldSelf.input.timeZone) && self.input.timeZone == oldSelf.input.timeZone : !has(oldSelf.input.timeZone))",message="cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".input.timeZone"
+// +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || (has(self.input.amount) ? has(oldSelf.input.amount) && self.input.amount == oldSelf.input.amount : !has(oldSelf.input.amount))",message="cannot change for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".input.amount"
+// +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || has(self.input.registry) == has(oldSelf.input.registry)",message="cannot be added or removed for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".input.registry"
+// +kubebuilder:validation:XValidation:rule="self.state.reset > oldSelf.state.reset || !has(oldSelf.input.derived) || oldSelf.input.derived.all(name, has(self.input.derived) && name in self.input.derived && self.input.derived[name] == oldSelf.input.derived[name])",message="can only gain entries for existing state; raise spec.state.reset in the same edit to start with new state",fieldPath=".input.derived"
 type PipelineSpec struct {
 	// Replicas is the number of worker pods, at most shards. A change moves tasks and restarts no surviving pod.
 	// +kubebuilder:default=1
@@ -25,6 +30,10 @@ type PipelineSpec struct {
 	Kafka KafkaCluster `json:"kafka"`
 	// Source names the topics to read.
 	Source Source `json:"source"`
+	// Input says how records become events.
+	// +kubebuilder:default={}
+	// +optional
+	Input Input `json:"input,omitzero"`
 	// Exchange is the topic through which the pipeline's tasks talk. It has shards+1 partitions.
 	// +kubebuilder:default={}
 	// +optional

@@ -74,7 +74,7 @@ func (c *canonicalizer) value(b []byte, i int) (end int) {
 		return end
 	default:
 		end, kind := literalEnd(b, i)
-		c.out = Value{kind, b[i:end]}.AppendCanonical(c.out)
+		c.out = Value{Kind: kind, Bytes: b[i:end]}.AppendCanonical(c.out)
 		return end
 	}
 }

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"errors"
+	"time"
 
 	"tidemark.dev/tidemark/runtime/money/decimal"
 )
@@ -20,24 +21,34 @@ const (
 )
 
 var (
-	errTime       = errors.New("is not a time with a zone, such as 2026-01-02T15:04:05Z")
-	errNoZone     = errors.New("has no time zone: add Z or an offset, as in 2026-01-02T15:04:05Z")
-	errImpossible = errors.New("is a date or time that does not exist")
-	errYear       = errors.New("is outside the years 1970 to 9999")
-	errEpoch      = errors.New("is a number but not an epoch time from 1980 to 2286 in seconds, milliseconds, microseconds or nanoseconds")
+	errTime         = errors.New("is not a time with a zone, such as 2026-01-02T15:04:05Z")
+	errNoZone       = errors.New("has no time zone: add Z or an offset, as in 2026-01-02T15:04:05Z, or set input.timeZone")
+	errSkippedTime  = errors.New("does not exist in input.timeZone, whose clocks go forward over it")
+	errRepeatedTime = errors.New("happens twice in input.timeZone, whose clocks go back over it: it needs an offset")
+	errImpossible   = errors.New("is a date or time that does not exist")
+	errYear         = errors.New("is outside the years 1970 to 9999")
+	errEpoch        = errors.New("is a number but not an epoch time from 1980 to 2286 in seconds, milliseconds, microseconds or nanoseconds")
 )
 
 // Time returns the value as Unix milliseconds, rounded down. It reads RFC 3339
 // and its common variants, and epoch times as numbers or strings.
-func (v Value) Time() (unixMillis int64, err error) {
+func (v Value) Time() (unixMillis int64, err error) { return v.TimeIn(nil) }
+
+// TimeIn is Time with a zone, which may be nil, for the times that name none.
+func (v Value) TimeIn(zone *time.Location) (unixMillis int64, err error) {
 	if v.Kind != Number && v.Kind != String {
 		return 0, v.wrongKind()
 	}
-	if b := v.Bytes; len(b) >= len(dateAndClock) && b[4] == '-' && b[7] == '-' {
-		return calendarTime(b)
+	if v.Cell != 0 {
+		return v.Cell.time(v.Bytes, zone)
+	}
+	if isCalendarTime(v.Bytes) {
+		return calendarTime(v.Bytes, zone)
 	}
 	return epochTime(v.Bytes)
 }
+
+func isCalendarTime(b []byte) bool { return len(b) >= len(dateAndClock) && b[4] == '-' && b[7] == '-' }
 
 // epochTime tells the unit by the digits before the point: 9 or 10 for seconds,
 // and three more for each finer unit. The lengths in between are refused, and
@@ -59,7 +70,7 @@ func epochTime(text []byte) (int64, error) {
 
 const dateAndClock = "2006-01-02T15:04:05"
 
-func calendarTime(b []byte) (int64, error) {
+func calendarTime(b []byte, local *time.Location) (int64, error) {
 	_ = b[len(dateAndClock)-1]
 	century, yy, month, dd := twoDigits(b, 0), twoDigits(b, 2), twoDigits(b, 5), twoDigits(b, 8)
 	hh, mm, ss := twoDigits(b, 11), twoDigits(b, 14), twoDigits(b, 17)
@@ -76,7 +87,8 @@ func calendarTime(b []byte) (int64, error) {
 		}
 	}
 	var offset int64
-	if zone := b[i:]; string(zone) != "Z" {
+	zoned := i < len(b) || local == nil
+	if zone := b[i:]; zoned && string(zone) != "Z" {
 		var err error
 		if offset, err = zoneOffset(zone); err != nil {
 			return 0, err
@@ -88,6 +100,14 @@ func calendarTime(b []byte) (int64, error) {
 		return 0, errImpossible
 	}
 	millis := days*day + hh*hour + mm*minute - offset
+	if !zoned {
+		wall := millis + min(ss, 59)*second
+		at, err := fromWallClock(wall, local)
+		if err != nil {
+			return 0, err
+		}
+		millis += at - wall
+	}
 	if millis < 0 || millis >= endOfTime {
 		return 0, errYear
 	}
@@ -99,6 +119,29 @@ func calendarTime(b []byte) (int64, error) {
 		return millis + minute - 1, nil
 	}
 	return millis + ss*second + fraction, nil
+}
+
+// fromWallClock returns the one instant at which a zone's clocks show a time. No zone changes its offset
+// twice in two days, so the offsets of the day before and the day after are the only candidates.
+func fromWallClock(wall int64, zone *time.Location) (int64, error) {
+	offsetAt := func(millis int64) int64 {
+		_, seconds := time.UnixMilli(millis).In(zone).Zone()
+		return int64(seconds) * second
+	}
+	before, after := offsetAt(wall-day), offsetAt(wall+day)
+	if before == after {
+		return wall - before, nil
+	}
+	switch early, late := offsetAt(wall-before) == before, offsetAt(wall-after) == after; {
+	case early && late:
+		return 0, errRepeatedTime
+	case early:
+		return wall - before, nil
+	case late:
+		return wall - after, nil
+	default:
+		return 0, errSkippedTime
+	}
 }
 
 var fractionPlaces = [...]int64{100, 10, 1}

@@ -30,7 +30,9 @@ const (
 
 // Value is one field of a record.
 type Value struct {
-	Kind  Kind
+	Kind Kind
+	// Cell is set for a String from a CSV file, which may spell a number or a time as a spreadsheet does.
+	Cell  Cell
 	Bytes []byte
 }
 
@@ -74,11 +76,26 @@ func (v Value) Text() ([]byte, error) {
 }
 
 // Amount returns a number, or a string that holds one, as money.
-func (v Value) Amount() (money.Amount, error) {
-	if v.Kind != Number && v.Kind != String {
-		return money.Amount{}, v.wrongKind()
+func (v Value) Amount() (money.Amount, error) { return v.ScaledAmount(0) }
+
+// ScaledAmount is Amount for a number with some implied decimals.
+func (v Value) ScaledAmount(scale int) (money.Amount, error) {
+	text, err := v.Numeral()
+	if err != nil {
+		return money.Amount{}, err
 	}
-	return money.Parse(v.Bytes)
+	return money.ParseScaled(text, scale)
+}
+
+// Numeral returns the text to parse for a value that should be a number. Only a cell's differs from v.Bytes.
+func (v Value) Numeral() ([]byte, error) {
+	switch {
+	case v.Kind != Number && v.Kind != String:
+		return nil, v.wrongKind()
+	case v.Cell != 0:
+		return v.Cell.numeral(v.Bytes)
+	}
+	return v.Bytes, nil
 }
 
 func (v Value) wrongKind() error {

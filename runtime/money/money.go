@@ -34,12 +34,15 @@ type Amount struct{ hi, lo uint64 }
 // Parse reads a number in JSON's grammar, also with a leading +, leading zeros,
 // ".5" or "5.". Digits past the ninth decimal are rounded half to even. The
 // result's magnitude must be below 10^15.
-func Parse(text []byte) (Amount, error) {
+func Parse(text []byte) (Amount, error) { return ParseScaled(text, 0) }
+
+// ParseScaled is Parse for a number with some implied decimals: with scale 2, 1250 is 12.50.
+func ParseScaled(text []byte, scale int) (Amount, error) {
 	var n decimal.Number
 	if !n.Parse(text) {
 		return Amount{}, syntaxError(text)
 	}
-	if n.Point > maxWholeDigits {
+	if n.Point -= int64(scale); n.Point > maxWholeDigits {
 		return Amount{}, errTooLarge
 	}
 	end := n.Point + decimals

@@ -2,12 +2,13 @@ package revenue
 
 import (
 	"errors"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/event"
 	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
@@ -15,43 +16,44 @@ import (
 // Missing is the value of a dimension that an event lacks.
 const Missing = "(missing)"
 
-const (
-	maxIDBytes = 1 << 10
-	// maxDimensionsBytes bounds the dimensions as JSON, so that they fit a database's index.
-	maxDimensionsBytes = 2 << 10
-	routeSeed          = 0x7469_6465_6d61_726b
-)
+// maxDimensionsBytes bounds the dimensions as JSON, so that they fit a database's index.
+const maxDimensionsBytes = 2 << 10
 
-// The places of the fields among the decoder's values. The dimensions follow, and then a custom fingerprint.
+// The places of the fields among an event's values. The dimensions are followed by a custom fingerprint.
 const (
-	fieldID = iota
-	fieldTime
-	fieldAmount
+	fieldAmount = iota
 	fieldUser
-	fieldArrival
+	fieldDimensions
 )
 
-var (
-	errEmpty          = errors.New("is empty")
-	errLongID         = errors.New("is longer than 1 KiB")
-	errLongDimensions = errors.New("make more than 2 KiB of JSON")
-)
+var errLongDimensions = errors.New("the dimensions make more than 2 KiB of JSON")
 
-func (r *Rules) paths() []string {
-	paths := []string{r.fields.EventID, r.fields.EventTime, r.fields.Amount, r.fields.UserID}
-	if r.fields.ArrivalTime != "" {
-		paths = append(paths, r.fields.ArrivalTime)
+func (r *Rules) eventSpec(spec *v1alpha1.RevenuePipelineSpec) event.Spec {
+	fixed := len(r.fingerprint) == 0
+	fields := []event.Field{
+		{Name: "fields.amount", Path: r.fields.Amount, Fixed: fixed},
+		{Name: "fields.userID", Path: r.fields.UserID, Fixed: fixed, Optional: true},
 	}
 	for _, name := range r.dimensions {
-		paths = append(paths, r.fields.Dimensions[name])
+		fields = append(fields, event.Field{Name: "fields.dimensions." + name, Path: r.fields.Dimensions[name], Fixed: true, Optional: true})
 	}
-	return append(paths, r.fingerprint...)
+	for _, path := range r.fingerprint {
+		fields = append(fields, event.Field{Name: "deduplication.fingerprint", Path: path, Fixed: true, Optional: true})
+	}
+	return event.Spec{
+		Input: spec.Input, Watermark: spec.Watermark, Fields: fields,
+		ID:      event.Field{Name: "fields.eventID", Path: r.fields.EventID},
+		Time:    event.Field{Name: "fields.eventTime", Path: r.fields.EventTime, Fixed: fixed},
+		Arrival: event.Field{Name: "fields.arrivalTime", Path: r.fields.ArrivalTime},
+	}
 }
+
+// Events returns the rules by which records become events.
+func (r *Rules) Events() *event.Rules { return r.events }
 
 type parser struct {
 	*Rules
-	decoder           decode.Decoder
-	errFuture, errOld error
+	reader *event.Reader
 	// safeDimensions is a size of encoded dimensions that no escaping can take past the limit.
 	safeDimensions int
 	scratch        []byte
@@ -59,101 +61,64 @@ type parser struct {
 
 // NewParser implements engine.Workload.
 func (r *Rules) NewParser(format decode.Format) (engine.Parser, error) {
-	decoder, err := format(r.paths())
-	duration := func(millis int64) string { return (time.Duration(millis) * time.Millisecond).String() }
+	reader, err := r.events.NewReader(format)
 	return &parser{
-		Rules: r, decoder: decoder,
-		errFuture:      errors.New("is more than " + duration(r.maxFutureSkew) + " (maxFutureSkew) ahead of the event's arrival"),
-		errOld:         errors.New("is more than " + duration(r.maxAge) + " (maxAge) behind the event's arrival"),
+		Rules: r, reader: reader,
 		safeDimensions: (maxDimensionsBytes - len(r.appendDimensions(nil, nil))) / len(`\u0000`),
 	}, err
 }
 
-// rejection is why a record is invalid. It never quotes the record.
-type rejection struct {
-	subject, path string
-	err           error
-}
-
-func (r rejection) String() string {
-	switch {
-	case r.subject == "":
-		return r.err.Error()
-	case r.path == "":
-		return r.subject + " " + r.err.Error()
-	}
-	return r.path + " (fields." + r.subject + ") " + r.err.Error()
-}
-
 func (p *parser) Parse(dst []byte, record *decode.Record, now int64) ([]byte, engine.Proposal, error) {
-	proposal := engine.Proposal{Time: engine.None, Arrival: engine.None}
-	if record.Value == nil {
-		return append(dst, kindFiltered), proposal, nil
+	e, err := p.reader.Read(record, now)
+	var payload []byte
+	if err == nil && e.Verdict == event.Valid {
+		payload, err = p.appendPurchase(dst, e)
 	}
-	payload, why := p.purchase(dst, record, now, &proposal)
-	if why.err == nil {
-		return payload, proposal, nil
+	switch {
+	case err != nil:
+		return dst, e.Proposal, err
+	case e.Verdict == event.Filtered:
+		payload = append(dst, kindFiltered)
+	case e.Verdict == event.Invalid:
+		payload = verdict.AppendInvalid(append(dst, kindInvalid), e.Reason, record.Value, p.keepRaw)
 	}
-	return verdict.AppendInvalid(append(dst, kindInvalid), why.String(), record.Value, p.keepRaw), proposal, nil
+	return payload, e.Proposal, nil
 }
 
-func (p *parser) purchase(dst []byte, record *decode.Record, now int64, proposal *engine.Proposal) ([]byte, rejection) {
-	values, err := p.decoder.Fields(record)
+// appendPurchase appends an event's payload, or rejects the event.
+func (p *parser) appendPurchase(dst []byte, e *event.Event) ([]byte, error) {
+	amount, err := p.events.Amount(e.Values[fieldAmount])
 	if err != nil {
-		return nil, rejection{err: err}
+		return nil, p.reader.Reject(fieldAmount, err)
 	}
-	id, err := values[fieldID].Text()
-	if err == nil && len(id) == 0 {
-		err = errEmpty
-	} else if len(id) > maxIDBytes {
-		err = errLongID
-	}
-	if err != nil {
-		return nil, rejection{"eventID", p.fields.EventID, err}
-	}
-	// The route is settled before anything that a clock or an edit of the spec could judge otherwise.
-	proposal.Route, proposal.Routed = xxh3.HashSeed(id, routeSeed), true
-
-	at, err := values[fieldTime].Time()
-	if err != nil {
-		return nil, rejection{"eventTime", p.fields.EventTime, err}
-	}
-	amount, err := values[fieldAmount].Amount()
-	if err != nil {
-		return nil, rejection{"amount", p.fields.Amount, err}
-	}
-	arrival, rest := record.Timestamp, values[fieldArrival:]
-	if p.fields.ArrivalTime != "" {
-		if arrival, err = rest[0].Time(); err != nil {
-			return nil, rejection{"arrivalTime", p.fields.ArrivalTime, err}
-		}
-		rest = rest[1:]
-	}
-	timed, claimed := arrival != engine.None, arrival
-	if !timed || arrival > now {
-		arrival, claimed = now, engine.None
-	}
-	if at-arrival > p.maxFutureSkew {
-		return nil, rejection{"eventTime", p.fields.EventTime, p.errFuture}
-	} else if timed && arrival-at > p.maxAge {
-		return nil, rejection{"eventTime", p.fields.EventTime, p.errOld}
-	}
-
-	dst = wire.AppendBytes(append(dst, kindPurchase), id)
+	dst = wire.AppendBytes(append(dst, kindPurchase), e.ID)
 	fingerprintAt := len(dst)
-	dst = wire.AppendUint(appendUint48(dst, 0), max(0, arrival-at))
+	dst = wire.AppendUint(appendUint48(dst, 0), max(0, e.Arrival-e.Time))
 	timeAt := len(dst)
-	dst = amount.AppendBinaryTo(appendUint48(dst, uint64(at)))
-	dimensionsAt := len(dst)
-	dst, why := p.appendValues(dst, rest)
-	if why.err != nil {
-		return nil, why
+	dst = amount.AppendBinaryTo(appendUint48(dst, uint64(e.Time)))
+
+	dimensionsAt, rest := len(dst), e.Values[fieldDimensions:]
+	for i := range p.dimensions {
+		if rest[i].Absent() {
+			dst = wire.AppendBytes(dst, Missing)
+			continue
+		}
+		text, err := rest[i].Text()
+		if err != nil {
+			return nil, p.reader.Reject(fieldDimensions+i, err)
+		}
+		dst = wire.AppendBytes(dst, text)
+	}
+	if len(dst)-dimensionsAt > p.safeDimensions {
+		if p.scratch = p.appendDimensions(p.scratch[:0], dst[dimensionsAt:]); len(p.scratch) > maxDimensionsBytes {
+			return nil, p.reader.Reject(event.WholeRecord, errLongDimensions)
+		}
 	}
 
 	// The fingerprint covers parsed values, so spelling and spacing do not turn a retry into a conflict.
 	material := p.scratch[:0]
 	if len(p.fingerprint) == 0 {
-		material = values[fieldUser].AppendCanonical(append(material, dst[timeAt:]...))
+		material = e.Values[fieldUser].AppendCanonical(append(material, dst[timeAt:]...))
 	}
 	for i, path := range p.fingerprint {
 		switch path {
@@ -168,30 +133,5 @@ func (p *parser) purchase(dst []byte, record *decode.Record, now int64, proposal
 	var fingerprint [8]byte
 	copy(dst[fingerprintAt:], appendUint48(fingerprint[:0], xxh3.Hash(material)))
 	p.scratch = material
-	if timed {
-		proposal.Time, proposal.Arrival = min(at, arrival), claimed
-	}
-	return dst, rejection{}
-}
-
-// appendValues appends the values of the dimensions.
-func (p *parser) appendValues(dst []byte, values []decode.Value) ([]byte, rejection) {
-	start := len(dst)
-	for i, name := range p.dimensions {
-		if values[i].Absent() {
-			dst = wire.AppendBytes(dst, Missing)
-			continue
-		}
-		text, err := values[i].Text()
-		if err != nil {
-			return nil, rejection{"dimensions." + name, p.fields.Dimensions[name], err}
-		}
-		dst = wire.AppendBytes(dst, text)
-	}
-	if len(dst)-start > p.safeDimensions {
-		if p.scratch = p.appendDimensions(p.scratch[:0], dst[start:]); len(p.scratch) > maxDimensionsBytes {
-			return nil, rejection{subject: "the dimensions", err: errLongDimensions}
-		}
-	}
-	return dst, rejection{}
+	return dst, nil
 }

@@ -9,19 +9,19 @@ import (
 	"strings"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
-	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/engine"
-	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/runtime/event"
 	"tidemark.dev/tidemark/runtime/verdict"
 )
 
 // Rules is the engine.Workload of one spec. Its durations and times are in milliseconds.
 type Rules struct {
-	timing                           engine.Timing
-	retention, maxFutureSkew, maxAge int64
-	emitFrom                         int64
-	keepRaw                          bool
+	timing    engine.Timing
+	retention int64
+	emitFrom  int64
+	keepRaw   bool
 
+	events      *event.Rules
 	fields      v1alpha1.RevenueFields
 	fingerprint []string
 	// dimensions are the names, sorted, and labels the same as JSON keys.
@@ -39,13 +39,11 @@ func New(spec *v1alpha1.RevenuePipelineSpec) (*Rules, error) {
 			Window:         spec.Window.Size.Milliseconds(),
 			Lateness:       spec.Window.AllowedLateness.Milliseconds(),
 		},
-		maxFutureSkew: spec.Watermark.MaxFutureSkew.Milliseconds(),
-		maxAge:        spec.Watermark.MaxAge.Milliseconds(),
-		emitFrom:      engine.None,
-		keepRaw:       spec.KeepRawInvalid,
-		fields:        spec.Fields,
-		fingerprint:   slices.Sorted(slices.Values(spec.Deduplication.Fingerprint)),
-		dimensions:    slices.Sorted(maps.Keys(spec.Fields.Dimensions)),
+		emitFrom:    engine.None,
+		keepRaw:     spec.KeepRawInvalid,
+		fields:      spec.Fields,
+		fingerprint: slices.Sorted(slices.Values(spec.Deduplication.Fingerprint)),
+		dimensions:  slices.Sorted(maps.Keys(spec.Fields.Dimensions)),
 	}
 	for _, name := range r.dimensions {
 		r.labels = append(r.labels, append(verdict.AppendString(nil, name), ':'))
@@ -57,8 +55,9 @@ func New(spec *v1alpha1.RevenuePipelineSpec) (*Rules, error) {
 	if spec.EmitFrom != nil {
 		r.emitFrom = spec.EmitFrom.UnixMilli()
 	}
-	if _, err := decode.NewJSON(r.paths()); err != nil {
-		return nil, fault.Errorf(fault.InvalidSpec, "spec.fields: %w", err)
+	var err error
+	if r.events, err = event.New(r.eventSpec(spec)); err != nil {
+		return nil, err
 	}
 	return r, nil
 }
@@ -69,7 +68,7 @@ func (r *Rules) Timing() engine.Timing { return r.timing }
 // Shape implements engine.Workload.
 func (r *Rules) Shape() string {
 	var shape strings.Builder
-	fmt.Fprintf(&shape, "window %d ms, ID %q", r.timing.Window, r.fields.EventID)
+	fmt.Fprintf(&shape, "window %d ms, %s", r.timing.Window, r.events.Shape())
 	for _, name := range r.dimensions {
 		fmt.Fprintf(&shape, ", dimension %q from %q", name, r.fields.Dimensions[name])
 	}
@@ -86,5 +85,5 @@ func (r *Rules) Shape() string {
 
 // Settings implements engine.Workload.
 func (r *Rules) Settings() string {
-	return fmt.Sprintf("%+v, retention %d, skew %d, age %d, raw %t, paths %q", r.timing, r.retention, r.maxFutureSkew, r.maxAge, r.keepRaw, r.paths())
+	return fmt.Sprintf("%+v, retention %d, raw %t, %s", r.timing, r.retention, r.keepRaw, r.events.Settings())
 }

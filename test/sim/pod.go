@@ -1,0 +1,114 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/decode"
+	"tidemark.dev/tidemark/runtime/exchange"
+	"tidemark.dev/tidemark/runtime/generation"
+	"tidemark.dev/tidemark/runtime/store"
+	"tidemark.dev/tidemark/runtime/worker"
+	"tidemark.dev/tidemark/test/sim/loop"
+	"tidemark.dev/tidemark/test/sim/world"
+)
+
+const storeURL = "sim://"
+
+// pod is one process of a worker.
+type pod struct {
+	*loop.Process
+	slot      int
+	uid       string
+	worker    *worker.Worker
+	link      *world.Link
+	disk      *world.Disk
+	terminate context.CancelFunc
+	// exited, if set, is called when the worker has wrapped up.
+	exited func()
+	// informed is the elapsed time at which it hears of the latest configuration.
+	informed time.Duration
+}
+
+func slotName(slot int) string { return fmt.Sprint("worker-", slot) }
+
+// start runs a new process in a slot, whatever has become of the one before.
+func (r *run) start(slot int, disk *world.Disk) {
+	p := &pod{Process: r.Start(fmt.Sprintf("%s.%d", slotName(slot), len(r.everyPod))), slot: slot, uid: r.config.UID, disk: disk}
+	r.Tracef("%s starts", p.Name)
+	p.Skew = r.Between(0, r.history.Skew) - r.history.Skew/2
+	p.link = r.Link(p.Process)
+	tableBytes, log := pick(r.Rand, 1, 100, 4096, 4096), slog.DiscardHandler
+	if r.Trace != nil {
+		log = slog.NewTextHandler(podLog{r, p}, &slog.HandlerOptions{ReplaceAttr: withoutTime})
+	}
+	p.worker = worker.New(worker.Options{
+		Name: slotName(slot), Sched: p.Process, Log: slog.New(log), FS: p.link.Mount(disk), DataDir: world.DataDir,
+		TableBytes: func(int) int { return tableBytes }, FrameBytes: pick(r.Rand, 1, 100, 4096), Connect: p.connect,
+	})
+	p.worker.Configure(r.config)
+	var ctx context.Context
+	ctx, p.terminate = context.WithCancel(context.Background())
+	p.Go(func() {
+		p.worker.Run(ctx)
+		r.After(0, func() {
+			if !p.Dead() {
+				p.Kill()
+				p.exited()
+			}
+		})
+	})
+	r.pods[slot], r.everyPod = p, append(r.everyPod, p)
+}
+
+func (p *pod) connect(_ context.Context, config *control.Config) (*generation.Site, error) {
+	site := &generation.Site{
+		Sched: p.Process, Store: p.link.Store(), Source: p.link.Source(), Format: decode.JSONFormat, Exchange: p.link.Exchange(),
+		Tap: func() (exchange.Log, func(), error) { return p.link.Exchange(), func() {}, nil },
+		OpenStore: func(_ context.Context, url string) (store.Store, func(), error) {
+			return store.Sub(p.link.Store(), strings.TrimPrefix(url, storeURL)), func() {}, nil
+		},
+		URL:   func(prefix string) string { return storeURL + prefix },
+		Close: func() {},
+	}
+	for i := range config.Pipeline().Sinks {
+		site.Sinks = append(site.Sinks, p.link.Sink(i))
+	}
+	return site, nil
+}
+
+// replace starts a successor to a pod after a delay, unless it has one by then.
+func (r *run) replace(p *pod, delay time.Duration, disk *world.Disk) {
+	r.later(delay, func() {
+		if r.pods[p.slot] == p {
+			r.start(p.slot, disk)
+		}
+	})
+}
+
+// live returns the processes that have not ended, those that have been replaced included.
+func (r *run) live() []*pod { return slices.DeleteFunc(slices.Clone(r.everyPod), (*pod).Dead) }
+
+type podLog struct {
+	run *run
+	pod *pod
+}
+
+func (l podLog) Write(line []byte) (int, error) {
+	if !l.pod.Dead() {
+		l.run.Tracef("%s: %s", l.pod.Name, line[:len(line)-1])
+	}
+	return len(line), nil
+}
+
+func withoutTime(_ []string, a slog.Attr) slog.Attr {
+	if a.Key == slog.TimeKey {
+		return slog.Attr{}
+	}
+	return a
+}

@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"tidemark.dev/tidemark/test/sim/world"
+)
+
+// producer writes the input.
+type producer struct {
+	// input decides the records and the rules, and nothing else draws on it.
+	input *rand.Rand
+	// topics are all that are written to. The pipeline starts with the first initial ones.
+	topics      []*world.Topic
+	initial     int
+	idleTimeout time.Duration
+	records     []*Record
+	// added holds the partitions that readers have to discover.
+	added []*world.Partition
+}
+
+func (r *run) planInput() {
+	in := r.input
+	r.idleTimeout, r.initial = pick(in, time.Second, time.Second, 2*time.Second, time.Hour), pick(in, 1, 1, 2)
+	if r.history.Steady {
+		r.idleTimeout = time.Hour
+	}
+	for i, name := range []string{"orders", "refunds", "gifts"}[:r.initial+r.faults.count(topicEdits)] {
+		topic := r.Source.Create(name)
+		for range 1 + in.IntN(3-min(i, 1)) {
+			topic.Grow()
+			r.history.Partitions++
+		}
+		r.topics = append(r.topics, topic)
+	}
+
+	// A backlog that spans hours makes readers pause the partitions that are ahead.
+	if in.IntN(3) == 0 {
+		age := pick(in, 8*time.Second, 5*time.Hour)
+		for range 2 + in.IntN(8) {
+			age -= time.Duration(in.Int64N(int64(age / 2)))
+			r.produce(origin.Add(-age))
+		}
+	}
+	count := 8 + in.IntN(24)
+	if r.history.Bulky {
+		count = 40
+	}
+	for range count {
+		r.After(time.Duration(in.Int64N(int64(turmoil))), func() { r.produce(r.Now()) })
+	}
+}
+
+// produce writes to some partition, perhaps in a transaction or after a hole.
+func (r *run) produce(at time.Time) {
+	in := r.input
+	topic := pick(in, r.topics...)
+	n := in.IntN(len(topic.Partitions))
+	p := topic.Partitions[n]
+	switch in.IntN(12) {
+	case 0:
+		p.Skip()
+	case 1:
+		r.later(time.Duration(in.Int64N(int64(5*time.Second))), p.Begin())
+		if in.IntN(3) == 0 {
+			p.Skip() // It will be aborted.
+			return
+		}
+	}
+	r.append(topic, n, &Record{Timestamp: at.UnixMilli()})
+}
+
+func (r *run) append(topic *world.Topic, n int, record *Record) {
+	p := topic.Partitions[n]
+	record.Topic, record.Partition, record.Offset = topic.Name, n, p.End
+	record.BeforeEdits = !r.history.Carried && !r.history.Forked && p.Stable() == p.End
+	// A reader may believe for a while in an end of the log that it has seen, and its lease then lasts a while more.
+	switch now := r.Now().Add(r.history.Skew); {
+	case slices.Index(r.topics, topic) >= r.initial:
+		record.Overtaken = math.MaxInt64
+	case r.Elapsed() >= r.idleTimeout:
+		record.Overtaken = now.Add(2 * r.idleTimeout).UnixMilli()
+	case slices.Contains(r.added, p):
+		record.Overtaken = now.Add(min(2*r.idleTimeout, 5*time.Second)).UnixMilli()
+	}
+	value := r.workload.Generate(record)
+	r.Tracef("%s/%d/%d at %d is %.200s", topic.Name, n, p.End, record.Timestamp, value)
+	p.Append(record.Timestamp, value)
+	r.records = append(r.records, record)
+}
+
+func (r *run) produceClosing() {
+	for _, topic := range r.topics {
+		for n := range topic.Partitions {
+			r.append(topic, n, &Record{Timestamp: r.Now().UnixMilli(), Closing: true})
+		}
+	}
+}
+
+func (r *run) addPartition() {
+	topic := pick(r.Rand, r.topics...)
+	r.Tracef("%s gains a partition", topic.Name)
+	topic.Grow()
+	r.added = append(r.added, topic.Partitions[len(topic.Partitions)-1])
+}
+
+// trimSource deletes records, whether or not they have been read.
+func (r *run) trimSource() {
+	topic := pick(r.Rand, r.topics[:r.initial]...)
+	n := r.Rand.IntN(len(topic.Partitions))
+	if r.started() {
+		topic.Partitions[n].Start = topic.Partitions[n].Stable()
+		r.Tracef("%s/%d is trimmed to %d", topic.Name, n, topic.Partitions[n].Start)
+	}
+}

@@ -200,14 +200,14 @@ func TestABrokerThatHangsDoesNotHoldUpLookups(t *testing.T) {
 		<-t.Context().Done()
 		_ = conn.Close()
 	})
-	client, err := newSecrets(t).cluster(append(hanging, k.Addrs...), nil, nil).Client()
-	must(t, err)
-	defer client.Close()
-	// The client would give up on the broker only after four seconds.
-	ctx, cancel := context.WithTimeout(t.Context(), 3900*time.Millisecond)
-	defer cancel()
-	for !reached.Load() {
-		_, err := client.Topics(ctx, "events")
+	for !reached.Load() { // the seeds are shuffled
+		client, err := newSecrets(t).cluster(append(hanging, k.Addrs...), nil, nil).Client()
+		must(t, err)
+		// The client would give up on the broker only after four seconds.
+		ctx, cancel := context.WithTimeout(t.Context(), 3900*time.Millisecond)
+		_, err = client.Topics(ctx, "events")
+		cancel()
+		client.Close()
 		must(t, err)
 	}
 }

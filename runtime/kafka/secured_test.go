@@ -135,6 +135,16 @@ func TestEveryWayToConnectCarriesAPipeline(t *testing.T) {
 	}, func(t *testing.T, c connection) { must(t, newPipeline(t).run(t, c(newSecrets(t)))) })
 }
 
+func TestARotatedPasswordReachesAClientThatIsRunning(t *testing.T) {
+	s := newSecrets(t)
+	client, err := withLogin("SASL", v1alpha1.SASLScramSHA512, "alice", "outdated")(s).Client()
+	must(t, err)
+	defer client.Close()
+	kafkatest.WantError(t, client.Do(t.Context(), client.Ping), fault.AccessDenied, "rejected")
+	s.set("password", password)
+	must(t, client.Do(t.Context(), client.Ping))
+}
+
 func TestEachMismatchNamesItsCause(t *testing.T) {
 	type mismatch struct {
 		connection

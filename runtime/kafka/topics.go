@@ -129,8 +129,8 @@ func (c *Client) askEveryBroker(ctx context.Context, name string, wanted func(To
 // hedgeDelay is how long one broker may take over metadata before the next is asked too.
 const hedgeDelay = 500 * time.Millisecond
 
-// metadata returns the first answer. franz-go asks the brokers in turn, seeds that have left the cluster
-// among them, so without a hedge one that hangs would delay every few calls by its whole time-out.
+// metadata returns the first answer. franz-go picks a broker at random, so without a hedge one that hangs
+// would delay every few calls by its whole time-out.
 func (c *Client) metadata(ctx context.Context, names ...string) (*kmsg.MetadataResponse, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -42,13 +42,12 @@ func (p *producer) err() error {
 	return nil
 }
 
-// fail returns the first failure.
-func (p *producer) fail(err error) error {
+// fail keeps the first failure.
+func (p *producer) fail(err error) {
 	if p.failure.CompareAndSwap(nil, &err) {
 		// Closing waits for the callbacks, from one of which this may be called.
 		go p.close()
 	}
-	return p.err()
 }
 
 func (l *Log) producer() (*producer, error) {
@@ -130,7 +129,8 @@ func (w *writer) Send(partition int, frame []byte) {
 
 	p.client.Produce(context.Background(), &kgo.Record{Partition: int32(partition), Value: frame}, func(r *kgo.Record, err error) {
 		if err != nil {
-			err = p.fail(w.log.explainWrite(p.client, err))
+			p.fail(w.log.explainWrite(p.client, err))
+			err = p.err()
 		}
 		w.settle(number, len(r.Value), err)
 	})

@@ -16,10 +16,10 @@ import (
 	"tidemark.dev/tidemark/runtime/source"
 )
 
-// Record is valid during the call that it is passed to. Its Key and Value last longer: see Options.OneReader.
+// Record and its list of headers are valid during the call that they are passed to. The bytes that they refer
+// to last longer: see Options.OneReader.
 type Record struct {
 	source.Record
-	Key []byte
 	// Transaction is the ID of the producer if the record is part of a transaction, and otherwise -1.
 	Transaction int64
 	// Marker says that the record ends the producer's transaction.
@@ -45,8 +45,8 @@ const (
 	batchFormatNumber = 2
 )
 
-// recordOverhead is what a taker spends on a record beside its bytes, and counts towards the limit of Take.
-const recordOverhead = 48
+// What a taker spends on a record and on a header beside their bytes counts towards the limit of Take.
+const recordOverhead, headerOverhead = 96, 40
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -180,6 +180,7 @@ func (s *Stream) decodeBatch(batch *kmsg.RecordBatch, r *Record, yield func(*Rec
 		r.Timestamp = batch.FirstTimestamp + fields.Varlong()
 		r.Offset = batch.FirstOffset + int64(fields.Varint())
 		r.Key, r.Value = fields.VarintBytes(), fields.VarintBytes()
+		r.Headers = readHeaders(&fields, r.Headers)
 		if !fields.Ok() {
 			return size, errMalformed
 		}
@@ -190,13 +191,26 @@ func (s *Stream) decodeBatch(batch *kmsg.RecordBatch, r *Record, yield func(*Rec
 		if r.Offset >= s.taken.Offset {
 			yield(r)
 			s.taken = source.Position{Offset: r.Offset + 1, Epoch: r.Epoch}
-			size += recordOverhead
+			size += recordOverhead + headerOverhead*len(r.Headers)
 		}
 	}
 	if len(records.Src) > 0 {
 		return size, errMalformed
 	}
 	return size, nil
+}
+
+// readHeaders overwrites the last record's headers. It keeps the names that repeat, and so mostly allocates nothing.
+func readHeaders(fields *kbin.Reader, last []source.Header) []source.Header {
+	count := max(int(fields.VarintArrayLen()), 0)
+	headers := slices.Grow(last[:0], count)[:count]
+	for i := range headers {
+		if key := fields.VarintBytes(); string(key) != headers[i].Key {
+			headers[i].Key = string(key)
+		}
+		headers[i].Value = fields.VarintBytes()
+	}
+	return headers
 }
 
 var errMalformed = errors.New("its records are malformed")

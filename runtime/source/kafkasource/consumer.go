@@ -26,9 +26,10 @@ type consumer struct {
 	reading []reading
 	next    int
 
-	// Both are reused by each Poll.
+	// These are reused by each Poll.
 	batches []source.Batch
 	records []source.Record
+	headers []source.Header
 }
 
 type reading struct {
@@ -82,19 +83,28 @@ func (c *consumer) Poll(ctx context.Context, wait time.Duration) []source.Batch 
 	c.fetcher.Recycle()
 	clear(c.records)
 	clear(c.batches)
-	c.batches, c.records = c.batches[:0], c.records[:0]
+	clear(c.headers)
+	c.batches, c.records, c.headers = c.batches[:0], c.records[:0], c.headers[:0]
 	fetch.Await(ctx, wait, c.ready, c.gather)
 	return c.batches
 }
 
+func (c *consumer) add(r *fetch.Record) {
+	c.records = append(c.records, r.Record)
+	kept := &c.records[len(c.records)-1]
+	if kept.Headers = nil; len(r.Headers) > 0 {
+		c.headers = append(c.headers, r.Headers...)
+		kept.Headers = slices.Clip(c.headers[len(c.headers)-len(r.Headers):])
+	}
+}
+
 // gather reports whether it found anything.
 func (c *consumer) gather() bool {
-	add := func(r *fetch.Record) { c.records = append(c.records, r.Record) }
 	for visited, size := 0, 0; visited < len(c.reading) && size < pollBytes; visited++ {
 		c.next = (c.next + 1) % len(c.reading)
 		r := c.reading[c.next]
 		first, from := len(c.records), r.stream.Position()
-		n, err := r.stream.Take(partitionBytes, add)
+		n, err := r.stream.Take(partitionBytes, c.add)
 		size += n
 		if errors.Is(err, kafka.ErrReplaced) {
 			err = &fault.Error{Reason: fault.SourceDataLoss, Err: err}

@@ -92,8 +92,8 @@ func TestRecordsKeepTheirFieldsUnderEveryCodec(t *testing.T) {
 	for i, codec := range []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
 		long := strings.Repeat(fmt.Sprint(i), 5000)
 		must(t, k.Client(t, kgo.ProducerBatchCompression(codec), kgo.DefaultProduceTopic(topic)).ProduceSync(t.Context(),
-			&kgo.Record{Timestamp: at, Key: []byte("key"), Value: []byte(long), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("v")}}},
-			&kgo.Record{Timestamp: at.Add(-time.Second), Key: []byte("key")},
+			&kgo.Record{Timestamp: at, Key: []byte("key"), Value: []byte(long), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("1")}, {Key: "i"}}},
+			&kgo.Record{Timestamp: at.Add(-time.Second), Key: []byte("other"), Headers: []kgo.RecordHeader{{Key: "j", Value: []byte("2")}}},
 			&kgo.Record{Timestamp: at.Add(-2 * time.Second), Value: []byte{}},
 		).FirstErr())
 		want = append(want, long, "(tombstone)", "")
@@ -104,6 +104,9 @@ func TestRecordsKeepTheirFieldsUnderEveryCodec(t *testing.T) {
 	for i, record := range r.records[first] {
 		if record.Offset != int64(i) || record.Epoch != 0 || record.Timestamp != at.UnixMilli()-int64(i%3*1000) {
 			t.Errorf("record %d has offset %d, epoch %d and timestamp %d", i, record.Offset, record.Epoch, record.Timestamp)
+		}
+		if got, want := fmt.Sprintf("%s %s", record.Key, record.Headers), []string{"key [{h 1} {i }]", "other [{j 2}]", " []"}[i%3]; got != want {
+			t.Errorf("record %d has the key and headers %q, want %q", i, got, want)
 		}
 	}
 }

@@ -65,7 +65,10 @@ func (r *reader) poll(wait time.Duration) {
 			if record.Offset < r.next[p].Offset || record.Offset >= batch.Next.Offset {
 				r.t.Fatalf("offset %d is outside [%d, %d)", record.Offset, r.next[p].Offset, batch.Next.Offset)
 			}
-			record.Value = slices.Clone(record.Value)
+			record.Key, record.Value, record.Headers = slices.Clone(record.Key), slices.Clone(record.Value), slices.Clone(record.Headers)
+			for i, header := range record.Headers {
+				record.Headers[i].Value = slices.Clone(header.Value)
+			}
 			r.records[p] = append(r.records[p], record)
 		}
 		r.next[p], r.errs[p] = batch.Next, batch.Err

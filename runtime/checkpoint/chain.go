@@ -57,6 +57,18 @@ func Head(ctx context.Context, s store.Store) (Manifest, error) {
 	}
 }
 
+// Prune deletes every manifest but the newest. Anyone may call it at any time.
+func Prune(ctx context.Context, s store.Store) error {
+	keys, err := s.List(ctx, manifestPrefix)
+	head := manifestKey(newest(keys))
+	for _, key := range keys {
+		if err == nil && key != head {
+			err = s.Delete(ctx, key)
+		}
+	}
+	return err
+}
+
 // Chain is the right to extend a chain, until someone else claims it. One activity uses it at a time.
 type Chain struct {
 	store store.Store

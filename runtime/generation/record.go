@@ -60,6 +60,8 @@ type Plan struct {
 
 	// SinksUsed says that some generation had claimed one of the sinks.
 	SinksUsed bool `json:"sinksUsed,omitempty"`
+	// Stopped says that the running generation can no longer write to the sinks, so that what follows is final.
+	Stopped bool `json:"stopped,omitempty"`
 	// Published and Closed are the least and the greatest offset and closed time in the sinks' marks.
 	Published span `json:"published"`
 	Closed    span `json:"closed"`
@@ -78,6 +80,11 @@ func (s *Site) recordStore() store.Store { return store.Sub(s.Store, "generation
 func (s *Site) Record(ctx context.Context) (Record, error) {
 	_, record, err := s.readRecord(ctx)
 	return record, err
+}
+
+// Tidy deletes the earlier versions of the record, which a start leaves behind if it is cut short at its very end.
+func (s *Site) Tidy(ctx context.Context) error {
+	return control.Blame(control.Checkpoints, checkpoint.Prune(ctx, s.recordStore()))
 }
 
 func (s *Site) readRecord(ctx context.Context) (checkpoint.Manifest, Record, error) {

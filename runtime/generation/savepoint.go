@@ -75,6 +75,9 @@ func (s *Site) Savepoint(ctx context.Context, g *Generation, id string) (url str
 	if errors.Is(err, store.ErrNotFound) {
 		sp, err = s.takeSavepoint(ctx, g, prefix)
 	}
+	if err == nil {
+		err = sp.sweep(ctx, store.Sub(s.Store, prefix))
+	}
 	if err != nil {
 		return "", 0, err
 	}
@@ -130,15 +133,17 @@ func (s *Site) takeSavepoint(ctx context.Context, g *Generation, prefix string) 
 	return sp, sp.seal(ctx, place, s.Sched.Now())
 }
 
-// seal completes a savepoint, and deletes the files that it turned out not to need.
+// seal completes a savepoint.
 func (sp *savepoint) seal(ctx context.Context, place store.Store, now time.Time) error {
 	state, err := json.Marshal(sp)
 	if err != nil {
 		return err
 	}
-	if err := place.Create(ctx, savepointKey, (&checkpoint.Manifest{Time: now.UTC(), State: state}).Encode()); err != nil {
-		return err
-	}
+	return place.Create(ctx, savepointKey, (&checkpoint.Manifest{Time: now.UTC(), State: state}).Encode())
+}
+
+// sweep deletes the files that a complete savepoint turned out not to need.
+func (sp *savepoint) sweep(ctx context.Context, place store.Store) error {
 	needed := map[string]bool{savepointKey: true}
 	for i, task := range sp.Tasks {
 		for _, f := range task.Files {

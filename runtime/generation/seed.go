@@ -31,15 +31,11 @@ func (st *start) seed(ctx context.Context) error {
 	if merger.chain, err = st.claim(ctx, shards, shards); err != nil {
 		return err
 	}
-	// A restore is also the way out of a damaged checkpoint, so it does without the previous merger if it must.
-	previous, err := engine.DecodeState(merger.chain.Head().State)
-	if err != nil {
-		previous = engine.NewState(0, engine.ShardInputs(shards))
-	}
+	var previous engine.State
 	if st.record.Next.carriesOver() {
 		err = st.carryOver(ctx, tasks)
 		previous = merger.state
-	} else {
+	} else if previous, err = st.predecessor(ctx, merger.chain.Head()); err == nil {
 		err = st.replace(ctx, tasks)
 	}
 	if err != nil {

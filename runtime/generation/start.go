@@ -60,7 +60,7 @@ func (s *Site) Ensure(ctx context.Context, config *control.Config, leader string
 			return err
 		}
 	}
-	for _, step := range []func(context.Context) error{st.inspect, st.plan, st.write, st.fenceSinks, st.seed, st.finish} {
+	for _, step := range []func(context.Context) error{st.inspect, st.plan, st.write, st.stopSinks, st.fenceSinks, st.seed, st.finish} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -192,6 +192,33 @@ func (st *start) checkShape(what, shape string, shards int) error {
 			what, shards, shape, st.next.Shards, want)
 	}
 	return nil
+}
+
+// stopSinks takes the sinks from the running generation's merger, which may not have heard of the change, and
+// records how far it came. The claim is one of that generation, because one of the next erases the marks' offsets.
+func (st *start) stopSinks(ctx context.Context) error {
+	running, plan := st.record.Running, st.record.Next
+	if running == nil || plan.Stopped {
+		return nil
+	}
+	for _, s := range st.Sinks {
+		mark, err := s.Peek(ctx, MergerTask)
+		if err == nil && mark.Generation == running.Generation {
+			var session sink.Session
+			if session, _, err = s.Claim(ctx, MergerTask, sink.Owner{Generation: running.Generation, Epoch: engine.End}); err == nil {
+				session.Close()
+			}
+		}
+		if err != nil {
+			return control.Blame(control.Sinks, fmt.Errorf("%s: %w", s, err))
+		}
+	}
+	final, _, err := st.peekSinks(ctx)
+	if err != nil {
+		return err
+	}
+	plan.Stopped, plan.Published, plan.Closed = true, final.Published, final.Closed
+	return st.write(ctx)
 }
 
 // fenceSinks shuts every earlier generation out of the sinks, and only then reads what they have closed.

@@ -67,7 +67,8 @@ func (w *Worker) stopLeading() {
 // keepSavepoints answers the configuration's savepoint requests until ctx ends.
 func (w *Worker) keepSavepoints(ctx context.Context, site *generation.Site, g *generation.Generation) {
 	var answers []control.SavepointStatus
-	for ctx.Err() == nil {
+	for tidy := false; ctx.Err() == nil; {
+		tidy = tidy || site.Tidy(ctx) == nil // Other activities report a store that fails.
 		requests := w.config.Load().Savepoints
 		answers = slices.DeleteFunc(answers, func(a control.SavepointStatus) bool {
 			return !slices.Contains(requests, control.SavepointRequest{ID: a.ID, Delete: a.Deleted})

@@ -241,6 +241,7 @@ func (r *run) restoreSavepoint() {
 	if r.OneIn(3) {
 		r.Tracef("the exchange is deleted")
 		r.Exchange.Delete()
+		r.history.ExchangeLost = true
 	}
 	r.publish()
 }

@@ -34,15 +34,23 @@ cmd_exec() {
   exec "$@"
 }
 
+# kind names its workers NAME-worker, NAME-worker2 and so on.
+worker() { [[ ${1:-} == [1-9] ]] || die "no node '${1:-}'"; echo "$NAME-worker${1#1}"; }
+cmd_stop-node() { docker kill "$(worker "$@")"; }
+cmd_start-node() { docker start "$(worker "$@")"; }
+cmd_freeze-node() { docker pause "$(worker "$@")"; }
+cmd_thaw-node() { docker unpause "$(worker "$@")"; }
+cmd_kill-container() { docker exec "$(worker "$@")" ctr -n k8s.io tasks kill --signal KILL "${2:-}"; }
+
 cmd_down() {
   kind delete cluster --name "$NAME" --kubeconfig "$CONFIG"
   rm -f "$CONFIG"
 }
 
 case ${1:-} in
-  up | load | exec | down)
+  up | load | exec | stop-node | start-node | freeze-node | thaw-node | kill-container | down)
     for tool in docker kind; do command -v "$tool" >/dev/null || die "$tool is not on PATH"; done
     "cmd_$1" "${@:2}"
     ;;
-  *) die "usage: up [NODES] | load IMAGE.tar | exec CMD... | down" ;;
+  *) die "usage: up [NODES] | load IMAGE.tar | exec CMD... | stop-node N | start-node N | freeze-node N | thaw-node N | kill-container N ID | down" ;;
 esac

@@ -55,6 +55,8 @@ make_cgroup() { # CONTROLLER DIR
 
 remove_cgroups() { # SUBDIRECTORY
   local c dir pids deadline=$((SECONDS + 30))
+  # A frozen process does not die until it is thawed.
+  for dir in "$(cgroup freezer)/$1"/{,node?/}freezer.state; do [[ ! -e $dir ]] || echo THAWED >"$dir"; done
   for c in "${CONTROLLERS[@]}"; do
     dir=$(cgroup "$c")/$1
     [[ $dir == */kube-cluster-[0-9]*/* ]] || die "$dir is not a cgroup of this cluster"
@@ -251,6 +253,15 @@ cmd_stop-node() { # Like a power cut: nothing is told, and the disk survives.
   rm -f "$STATE/node$1/pid"
 }
 
+freezer() { check_node "${1:-}"; echo "$2" >"$(cgroup freezer)/node$1/freezer.state"; }
+cmd_freeze-node() { freezer "${1:-}" FROZEN; } # Like a paused machine: connections stay open and unanswered.
+cmd_thaw-node() { freezer "${1:-}" THAWED; }
+
+cmd_kill-container() { # N CONTAINER_ID
+  check_node "${1:-}"
+  node "$1" "$TOOLS/deb/usr/bin/ctr" -n k8s.io tasks kill --signal KILL "${2:-}"
+}
+
 render() { sed "s|@TOOLS@|$TOOLS|g; s|@STATE@|$STATE|g; s|@HUB@|$HUB|g; s|@N@|${2:-}|g" "$HERE/config/$1"; }
 
 cmd_up() {
@@ -307,8 +318,8 @@ cmd_down() {
 }
 
 case ${1:-} in
-  install | installed | image | up | load | exec | stop-node | start-node | down) "cmd_$1" "${@:2}" ;;
+  install | installed | image | up | load | exec | stop-node | start-node | freeze-node | thaw-node | kill-container | down) "cmd_$1" "${@:2}" ;;
   _enter_hub) echo $$ >"$(cgroup pids)/hub/cgroup.procs" && exec unshare --net --mount "$SELF" _boot_hub ;;
   _boot_hub | _enter_node | _boot_node) "${1#_}" "${@:2}" ;;
-  *) die "usage: install | installed | up [NODES] | image NAME:TAG ROOTFS OUT.tar ENTRYPOINT... | load IMAGE.tar | exec CMD... | stop-node N | start-node N | down" ;;
+  *) die "usage: install | installed | up [NODES] | image NAME:TAG ROOTFS OUT.tar ENTRYPOINT... | load IMAGE.tar | exec CMD... | stop-node N | start-node N | freeze-node N | thaw-node N | kill-container N ID | down" ;;
 esac

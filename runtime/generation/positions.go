@@ -118,22 +118,36 @@ func (p *positions) startAt(ctx context.Context, topic source.Topic, offsets []i
 	return nil
 }
 
-// acknowledged returns the loss at an input's mark, if there is one and the spec accepts it.
+// acknowledged returns as much of the loss at an input's mark as the spec accepts, or nil. If more has gone
+// since the spec was written, the reader stops again at the rest.
 func (p *positions) acknowledged(ctx context.Context, topic string, partition int, at engine.Input) (*source.Loss, error) {
-	covers := func(token string) bool {
-		var first, last int64
+	var accepted []span
+	for _, token := range p.config.Pipeline().Source.AcknowledgeLoss {
+		var s span
 		offsets, ok := strings.CutPrefix(token, fmt.Sprintf("%s/%d:", topic, partition))
-		_, err := fmt.Sscanf(offsets, "%d-%d", &first, &last)
-		return ok && err == nil && first <= at.Mark && at.Mark <= last
+		if _, err := fmt.Sscanf(offsets, "%d-%d", &s.Least, &s.Greatest); ok && err == nil {
+			accepted = append(accepted, s)
+		}
 	}
-	if !slices.ContainsFunc(p.config.Pipeline().Source.AcknowledgeLoss, covers) {
+	covered := func(offset int64) int {
+		return slices.IndexFunc(accepted, func(s span) bool { return s.Least <= offset && offset <= s.Greatest })
+	}
+	if covered(at.Mark) < 0 {
 		return nil, nil
 	}
 	err := p.Source.Check(ctx, topic, partition, source.Position{Offset: at.Mark, Epoch: at.Cursor})
-	if loss, ok := errors.AsType[*source.Loss](err); ok {
-		return loss, nil
+	loss, lost := errors.AsType[*source.Loss](err)
+	if !lost {
+		return nil, err
 	}
-	return nil, err
+	if loss.Resume < at.Mark && covered(loss.Resume+1) < 0 {
+		return nil, nil
+	}
+	resume := at.Mark
+	for resume < loss.Resume && covered(resume) >= 0 {
+		resume = min(accepted[covered(resume)].Greatest, loss.Resume-1) + 1
+	}
+	return &source.Loss{Position: at.Mark, Resume: min(resume, loss.Resume)}, nil
 }
 
 // coveredFrom returns the arrival time from which new state sees every record: the latest first record among

@@ -165,11 +165,22 @@ func (st *start) replace(ctx context.Context, tasks []seedling) error {
 	})
 }
 
-// retireExtraShards empties the chains of shards that new state no longer has. The chains stay, as fences.
+// retireExtraShards empties the chains of shards that earlier state or an earlier attempt had, and new state has not.
+// The chains stay, as fences.
 func (st *start) retireExtraShards(ctx context.Context) error {
-	running := st.record.Running
-	for i := st.next.Shards; running != nil && i < running.Shards; i++ {
-		chain, err := st.claim(ctx, i, running.Shards)
+	keys, err := st.Store.List(ctx, "tasks/")
+	if err != nil {
+		return control.Blame(control.Checkpoints, err)
+	}
+	shards := 0
+	for _, key := range keys {
+		var shard int
+		if _, err := fmt.Sscanf(key, "tasks/shard-%d/", &shard); err == nil {
+			shards = max(shards, shard+1)
+		}
+	}
+	for i := st.next.Shards; i < shards; i++ {
+		chain, err := st.claim(ctx, i, shards)
 		if err == nil {
 			err = chain.Commit(ctx, nil, nil, st.Sched.Now(), nil)
 		}

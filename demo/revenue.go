@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -91,7 +92,7 @@ func Revenue(ctx context.Context, out io.Writer, length time.Duration) (err erro
 	s.cluster = c
 	want := recount(s.unsent)
 	if err := s.play(ctx, length, want); err != nil {
-		return errors.Join(err, s.screen.Close())
+		return cmp.Or(s.screen.Close(), err)
 	}
 	return s.screen.Close(s.verdict()...)
 }
@@ -158,9 +159,8 @@ func (s *show) until(ctx context.Context, speed float64, done func() bool) error
 		if err := s.observe(); err != nil {
 			return err
 		}
-		s.screen.Draw(s.picture())
-		if done() {
-			return nil
+		if err := s.screen.Draw(s.picture()); err != nil || done() {
+			return err
 		}
 		if err := s.trouble(); err != nil {
 			return err

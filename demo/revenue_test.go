@@ -91,6 +91,17 @@ func TestAnInterruptedDemoCleansUp(t *testing.T) {
 	}
 }
 
+func TestADemoWithNoAudienceCleansUp(t *testing.T) {
+	expectNoLitter(t)
+	audience, out := io.Pipe()
+	if err := audience.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if err := Revenue(t.Context(), out, time.Hour); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("got %v, want the failure to write", err)
+	}
+}
+
 func TestRecount(t *testing.T) {
 	arrive := func(after time.Duration, value []byte) *kgo.Record {
 		return &kgo.Record{Timestamp: opening.Add(after), Value: value}

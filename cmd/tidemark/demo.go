@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,6 +27,8 @@ func demoCommand() *cobra.Command {
 			if length <= 0 {
 				return fmt.Errorf("--duration must be positive, not %s", length)
 			}
+			// A pipe that closes, as into head, must be an error and not the end of the process, or nothing cleans up.
+			signal.Ignore(syscall.SIGPIPE)
 			err := demo.Revenue(command.Context(), command.OutOrStdout(), length)
 			if errors.Is(err, context.Canceled) {
 				return errors.New("interrupted")

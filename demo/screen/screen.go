@@ -36,7 +36,7 @@ const (
 	leave = "\x1b[?25h\x1b[?1049l"
 )
 
-// Screen is for one goroutine. Close reports the first failure to write.
+// Screen is for one goroutine. Draw and Close report the first failure to write.
 type Screen struct {
 	out          io.Writer
 	live, colour bool
@@ -77,7 +77,7 @@ func (s *Screen) Log(line string) {
 }
 
 // Draw replaces the picture. A screen that does not redraw shows only the last one.
-func (s *Screen) Draw(lines []string) {
+func (s *Screen) Draw(lines []string) error {
 	picture := strings.Join(lines, "\n") + "\n"
 	if s.live && s.picture == "" {
 		s.write(enter)
@@ -86,6 +86,7 @@ func (s *Screen) Draw(lines []string) {
 		s.write("\x1b[H" + strings.ReplaceAll(picture, "\n", "\x1b[K\n") + "\x1b[J")
 	}
 	s.picture = picture
+	return s.err
 }
 
 // Close restores the terminal, and prints the last picture and then some closing lines for good.

@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/kafka/kafkatest"
+	"tidemark.dev/tidemark/runtime/sink"
 )
 
 // consume reads the committed values with kcat, which shares no code with the sink.
@@ -63,4 +65,33 @@ func TestCompactionKeepsTheNewestRevisionAndTheCommittedMark(t *testing.T) {
 	if _, claimed := d.claim(t, 1); claimed != mark {
 		t.Errorf("got %+v, want %+v", claimed, mark)
 	}
+}
+
+// The broker carries out the requests of the failed write when it wakes, perhaps during the next claim.
+func TestAWriteToAFrozenBrokerEndsAndNeverLandsLate(t *testing.T) {
+	d, broker := newDestination(kafkatest.Shared), kafkatest.Real.Brokers[0]
+	session, mark := d.claim(t, 1)
+	write(t, session, &mark, 1)
+	must(t, broker.Freeze())
+	next := mark
+	next.Offset++
+	_, err := session.Write(t.Context(), results(2), next)
+	must(t, broker.Thaw())
+	kafkatest.WantError(t, err, "", "no answer in time")
+	session.Close()
+
+	var claimed sink.Mark
+	kafkatest.Eventually(t, "the broker is back", func() bool {
+		session, claimed, err = d.open().Claim(t.Context(), task, mark.Owner)
+		if fault.ReasonOf(err) != "" {
+			t.Fatalf("an outage was taken for a fault: %v", err)
+		}
+		return err == nil
+	})
+	defer session.Close()
+	if claimed != mark {
+		t.Fatalf("got %+v, want %+v", claimed, mark)
+	}
+	write(t, session, &mark, 2)
+	d.wantResults(t, 1, 2)
 }

@@ -6,13 +6,14 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 
 	"tidemark.dev/tidemark/runtime/fault"
 )
 
 // Output describes one stream of rows. A pipeline's first output is its results; the rest are side outputs.
 type Output struct {
-	// Name is results, too-late, conflicts or invalid.
+	// Name is results, too-late, conflicts, invalid or verdicts.
 	Name string
 	// Columns are the fields of a row. A row may leave out a column that is not in Key.
 	Columns []Column
@@ -22,6 +23,10 @@ type Output struct {
 	// a lower one unless that is FINAL. Otherwise rows with one key are the same row, and one copy is enough.
 	Revised bool
 }
+
+// Recount names a Boolean column that a revised output may have. A row in which it is true also replaces a
+// lower revision that is FINAL.
+const Recount = "recount"
 
 // Column is a field of a row.
 type Column struct {
@@ -98,6 +103,20 @@ type Sink interface {
 	// Claim creates what the sink needs, stores Mark.ClaimedBy(owner) and returns it. From then on no write
 	// of an earlier session takes effect, even one of the same owner that is still under way.
 	Claim(ctx context.Context, task string, owner Owner) (Session, Mark, error)
+}
+
+// Scanner is a Sink that can read back what it holds.
+type Scanner interface {
+	// Scan visits, in any order, at least the rows of an output that a span selects and that were written before
+	// the call. It may leave out revisions that have been replaced, repeat rows, and pass those of other pipelines.
+	// A row is valid only during its visit.
+	Scan(ctx context.Context, output int, span Span, visit func(row []byte) error) error
+}
+
+// Span selects the rows in which a Timestamp column is at From or later.
+type Span struct {
+	Column string
+	From   time.Time
 }
 
 // Session writes for one owner. After any error the caller closes it and claims again, and the mark

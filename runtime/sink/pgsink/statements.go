@@ -39,13 +39,22 @@ func (t table) createSQL() string {
 	return fmt.Sprintf("CREATE TABLE %s (\n%s  PRIMARY KEY (%s)\n)", t, columns.String(), list("", t.primaryKey()))
 }
 
-// createViewSQL selects for each key its first FINAL revision, or else its highest.
+// recounted returns the condition that a row, with a prefix for its columns, may replace one that is FINAL.
+func (t table) recounted(prefix string) string {
+	if !slices.Contains(t.columnNames(), sink.Recount) {
+		return "false"
+	}
+	return prefix + quote(sink.Recount) + " IS TRUE"
+}
+
+// createViewSQL selects for each key its last recount, or else its first FINAL revision, or else its highest.
 func (t table) createViewSQL() string {
 	return fmt.Sprintf(`CREATE VIEW %[1]s AS
   SELECT DISTINCT ON (%[2]s) %[3]s
   FROM %[4]s
-  ORDER BY %[2]s, CASE WHEN result_state = 'FINAL' THEN revision END NULLS LAST, revision DESC`,
-		t.view(), list("", t.output.Key), list("", t.columnNames()), t)
+  ORDER BY %[2]s, CASE WHEN %[5]s THEN revision END DESC NULLS LAST,
+    CASE WHEN result_state = 'FINAL' THEN revision END NULLS LAST, revision DESC`,
+		t.view(), list("", t.output.Key), list("", t.columnNames()), t, t.recounted(""))
 }
 
 // writeSQL takes one array for each column, and returns how many rows the table accepted.
@@ -65,22 +74,23 @@ func (t table) writeSQL() string {
 ) SELECT count(*) FROM accepted`, t, columns, incoming, key)
 	}
 	// The outcome is that of offering the rows one by one: a row is accepted if it is above the stored
-	// revision and every earlier row, and no FINAL was stored or accepted before it.
+	// revision and every earlier row, and it is a recount or no FINAL was stored or accepted before it.
 	earlier := fmt.Sprintf("(PARTITION BY %s ORDER BY _place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)", key)
 	return fmt.Sprintf(`WITH newer AS (
   SELECT incoming.*, max(revision) OVER %[1]s AS _highest FROM %[2]s
   WHERE NOT EXISTS (
     SELECT FROM %[3]s AS stored
-    WHERE (%[4]s) = (%[5]s) AND (stored.revision >= incoming.revision OR stored.result_state = 'FINAL'))
+    WHERE (%[4]s) = (%[5]s) AND (stored.revision >= incoming.revision OR stored.result_state = 'FINAL' AND NOT (%[7]s)))
 ), rising AS (
   SELECT *, bool_or(result_state = 'FINAL') OVER %[1]s AS _closed FROM newer WHERE _highest IS NULL OR revision > _highest
 ), accepted AS (
-  SELECT * FROM rising WHERE _closed IS NOT TRUE
+  SELECT * FROM rising WHERE _closed IS NOT TRUE OR %[8]s
 ), written AS (
   %[6]s
 ) SELECT count(*) FROM accepted`,
 		earlier, incoming, t, list("stored.", t.output.Key), list("incoming.", t.output.Key),
-		t.upsertSQL(fmt.Sprintf("SELECT DISTINCT ON (%[1]s) %[2]s FROM accepted ORDER BY %[1]s, revision DESC", key, columns)))
+		t.upsertSQL(fmt.Sprintf("SELECT DISTINCT ON (%[1]s) %[2]s FROM accepted ORDER BY %[1]s, revision DESC", key, columns)),
+		t.recounted("incoming."), t.recounted(""))
 }
 
 // upsertSQL stores the rows of a query that has at most one for each key.
@@ -88,8 +98,8 @@ func (t table) upsertSQL(query string) string {
 	values := slices.DeleteFunc(t.columnNames(), func(name string) bool { return slices.Contains(t.output.Key, name) })
 	return fmt.Sprintf(`INSERT INTO %s AS stored (%s) %s
   ON CONFLICT (%s) DO UPDATE SET (%s) = ROW(%s)
-  WHERE (stored.revision >= excluded.revision OR stored.result_state = 'FINAL') IS NOT TRUE`,
-		t, list("", t.columnNames()), query, list("", t.output.Key), list("", values), list("excluded.", values))
+  WHERE (stored.revision >= excluded.revision OR stored.result_state = 'FINAL' AND NOT (%s)) IS NOT TRUE`,
+		t, list("", t.columnNames()), query, list("", t.output.Key), list("", values), list("excluded.", values), t.recounted("excluded."))
 }
 
 // catchUpSQL brings a changelog's serving table up to date for the pipeline $1.

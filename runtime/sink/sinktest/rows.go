@@ -29,6 +29,7 @@ var Outputs = []sink.Output{
 			{Name: "revision", Type: sink.Integer},
 			{Name: "result_state", Type: sink.Text},
 			{Name: "partial", Type: sink.Boolean},
+			{Name: sink.Recount, Type: sink.Boolean},
 		},
 	},
 	TooLate: {
@@ -51,6 +52,7 @@ type Result struct {
 	Revision    int64             `json:"revision"`
 	State       string            `json:"result_state"`
 	Partial     bool              `json:"partial"`
+	Recount     bool              `json:"recount,omitempty"`
 }
 
 // NewResult returns a revision of one country's window. Its revenue follows from the revision.

@@ -38,6 +38,7 @@ func Run(t *testing.T, create func(t *testing.T) Destination) {
 		{"the mark tells whether an interrupted write happened", interruptedWrites},
 		{"a claim stops a busy writer", claimStopsBusyWriter},
 		{"text and numbers are kept exactly", awkwardValues},
+		{"a recount replaces FINAL, and all can be read back", recountAndScan},
 		{"a large write", largeWrite},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(&harness{T: t, Destination: create(t)}) })

@@ -20,6 +20,7 @@ CREATE TABLE "public"."revenue" (
   "revision" bigint,
   "result_state" text,
   "partial" boolean,
+  "recount" boolean,
   PRIMARY KEY ("pipeline", "window_start", "dimensions")
 );
 CREATE TABLE "public"."revenue_too_late" (

@@ -111,6 +111,7 @@ type Counters struct {
 // Totals describe the whole pipeline, as the merger sees it.
 type Totals struct {
 	Counters  Counters  `json:"counters"`
+	Verdicts  Verdicts  `json:"verdicts,omitzero"`
 	Watermark time.Time `json:"watermark,omitzero"`
 	// CatchingUp says that a new generation holds back results until it has reached the source's end as of its start.
 	CatchingUp bool `json:"catchingUp,omitempty"`

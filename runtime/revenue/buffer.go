@@ -14,9 +14,13 @@ type buffer struct {
 	// groups is keyed by window start and dimensions. Empty ones are kept for reuse.
 	groups  map[string]*partial
 	touched []*partial
-	sides   [][]byte
-	bytes   int
-	scratch []byte
+	// tallies are in the order of first use, and recent is the last one used.
+	tallies   []*bookedTally
+	byBooking map[booking]*bookedTally
+	recent    *bookedTally
+	sides     [][]byte
+	bytes     int
+	scratch   []byte
 }
 
 type partial struct {
@@ -28,6 +32,8 @@ const (
 	windowStartBytes = 8
 	// sumBytes stands for the size of a sum's payload without its key.
 	sumBytes = 24
+	// tallyBytes stands for the size of a tally's payload.
+	tallyBytes = 48
 	// keptGroups bounds the empty groups kept for reuse.
 	keptGroups = 1 << 12
 )
@@ -43,6 +49,17 @@ func (b *buffer) add(key []byte, more sum) {
 		b.bytes += sumBytes + len(key)
 	}
 	group.add(more)
+}
+
+func (b *buffer) tally(at booking) *tally {
+	if b.recent == nil || b.recent.booking != at {
+		if b.recent = b.byBooking[at]; b.recent == nil {
+			b.recent = &bookedTally{booking: at}
+			b.byBooking[at], b.tallies = b.recent, append(b.tallies, b.recent)
+			b.bytes += tallyBytes
+		}
+	}
+	return &b.recent.tally
 }
 
 func (b *buffer) addSide(payload []byte) {
@@ -61,6 +78,10 @@ func (b *buffer) each(emit func(payload []byte)) {
 		b.scratch = append(group.append(append(b.scratch[:0], kindSum)), group.key...)
 		emit(b.scratch)
 	}
+	for _, t := range b.tallies {
+		b.scratch = t.append(append(b.scratch[:0], kindTally))
+		emit(b.scratch)
+	}
 	for _, side := range b.sides {
 		emit(side)
 	}
@@ -74,6 +95,8 @@ func (b *buffer) Drain(emit func(payload []byte)) {
 	if len(b.groups) > keptGroups {
 		clear(b.groups)
 	}
+	clear(b.byBooking)
+	b.tallies, b.recent = b.tallies[:0], nil
 	b.counters, b.touched, b.sides, b.bytes = control.Counters{}, b.touched[:0], nil, 0
 }
 
@@ -86,6 +109,9 @@ func (b *buffer) restore(payload []byte) error {
 	case kindSum:
 		more := readSum(&in)
 		b.add(in.Rest(), more)
+	case kindTally:
+		more := readBookedTally(&in)
+		b.tally(more.booking).add(&more.tally)
 	case kindSide:
 		b.addSide(slices.Clone(payload))
 	default:

@@ -19,6 +19,7 @@ type ledger struct {
 	// tick is when estimates last went out.
 	tick        int64
 	counters    control.Counters
+	total       tally
 	lastInvalid string
 	// valued has a bit for each dimension that some counted event had, and one more for any event.
 	valued int64
@@ -30,6 +31,8 @@ type window struct {
 	start        int64
 	groups       map[string]*group
 	all, changed []*group
+	// tallies are those booked in this window, in the order of their own windows' starts.
+	tallies []*tallyRow
 	// The renderer keeps here what all of the window's rows begin with.
 	keyPrefix, valuePrefix []byte
 }
@@ -38,8 +41,42 @@ type group struct {
 	// dimensions is a JSON object.
 	dimensions string
 	sum
+	history
+}
+
+type tallyRow struct {
+	start int64
+	tally
+	history
+	// The renderer keeps these here.
+	key, valuePrefix []byte
+}
+
+// history says how often a row has been published in this generation, and whether it has changed since.
+type history struct {
 	revisions int64
 	changed   bool
+}
+
+func (h history) appendHistory(dst []byte) []byte {
+	n := 2 * h.revisions
+	if h.changed {
+		n++
+	}
+	return wire.AppendUint(dst, n)
+}
+
+func readHistory(in *wire.Reader) history {
+	n := in.Uint()
+	return history{n / 2, n%2 == 1}
+}
+
+func (w *window) tally(start int64) *tallyRow {
+	i, found := slices.BinarySearchFunc(w.tallies, start, func(t *tallyRow, start int64) int { return cmp.Compare(t.start, start) })
+	if !found {
+		w.tallies = slices.Insert(w.tallies, i, &tallyRow{start: start})
+	}
+	return w.tallies[i]
 }
 
 func (l *ledger) window(start int64) *window {
@@ -72,6 +109,9 @@ func (l *ledger) begin(origin engine.Origin) {
 			g.revisions = 0
 			w.touch(g)
 		}
+		for _, t := range w.tallies {
+			t.history = history{changed: true}
+		}
 	}
 }
 
@@ -90,6 +130,9 @@ func (r *Rules) Succeed(saved, previous []byte) ([]byte, error) {
 				to.add(g.dimensions)
 			}
 		}
+		for _, t := range from.tallies {
+			to.tally(t.start)
+		}
 	}
 	return next.encode(), nil
 }
@@ -100,15 +143,15 @@ func (l *ledger) encode() []byte {
 		saved = wire.AppendInt(saved, *n)
 	}
 	saved = wire.AppendBytes(verdict.AppendCounters(saved, l.counters), l.lastInvalid)
-	saved = wire.AppendUint(saved, len(l.windows))
+	saved = wire.AppendUint(l.total.append(saved), len(l.windows))
 	for _, w := range l.windows {
 		saved = wire.AppendUint(wire.AppendInt(saved, w.start), len(w.all))
 		for _, g := range w.all {
-			revisions := 2 * g.revisions
-			if g.changed {
-				revisions++
-			}
-			saved = wire.AppendUint(g.append(wire.AppendBytes(saved, g.dimensions)), revisions)
+			saved = g.appendHistory(g.append(wire.AppendBytes(saved, g.dimensions)))
+		}
+		saved = wire.AppendUint(saved, len(w.tallies))
+		for _, t := range w.tallies {
+			saved = t.appendHistory(t.append(wire.AppendInt(saved, t.start)))
 		}
 	}
 	return saved
@@ -128,16 +171,19 @@ func (l *ledger) decode(saved []byte) error {
 		*n = in.Int()
 	}
 	verdict.AddCounters(&l.counters, &in)
-	l.lastInvalid = string(in.Bytes())
+	l.lastInvalid, l.total = string(in.Bytes()), readTally(&in)
 	for range in.Count() {
 		w := l.window(in.Int())
 		for range in.Count() {
 			g := w.add(string(in.Bytes()))
 			g.sum = readSum(&in)
-			revisions := in.Uint()
-			if g.revisions = revisions / 2; revisions%2 == 1 {
-				w.touch(g)
+			if g.history = readHistory(&in); g.changed {
+				w.changed = append(w.changed, g)
 			}
+		}
+		for range in.Count() {
+			t := w.tally(in.Int())
+			t.tally, t.history = readTally(&in), readHistory(&in)
 		}
 	}
 	if err := in.Err(); err != nil {

@@ -48,6 +48,10 @@ func (m *merger) Apply(records []engine.Record, out *engine.Output) error {
 			if err := m.addSum(&in); err != nil {
 				return err
 			}
+		case kindTally:
+			if err := m.addTally(&in); err != nil {
+				return err
+			}
 		case kindCounters:
 			verdict.AddCounters(&m.counters, &in)
 		case kindSide:
@@ -84,6 +88,20 @@ func (m *merger) addSum(in *wire.Reader) error {
 	}
 	g.add(more)
 	w.touch(g)
+	return nil
+}
+
+func (m *merger) addTally(in *wire.Reader) error {
+	more := readBookedTally(in)
+	m.total.add(&more.tally)
+	if in.Err() != nil || more.bookedIn < m.rows.origin.ClosedThrough {
+		return nil
+	} else if more.bookedIn < m.closedThrough {
+		return fmt.Errorf("a shard sent a tally for the window at %s, which is FINAL", engine.Time(more.bookedIn))
+	}
+	row := m.window(more.bookedIn).tally(more.start)
+	row.add(&more.tally)
+	row.changed = true
 	return nil
 }
 
@@ -133,14 +151,14 @@ func (m *merger) Advance(now engine.Progress, out *engine.Output) error {
 	for _, w := range m.windows {
 		switch end := m.timing.WindowEnd(w.start); {
 		case end <= closedThrough:
-			m.publish(out, w, w.all, Final)
+			m.publish(out, w, true, Final)
 			continue
 		case end <= endedThrough && end > m.endedThrough:
-			m.publish(out, w, w.all, OnTime)
+			m.publish(out, w, true, OnTime)
 		case end <= endedThrough && paced:
-			m.publish(out, w, w.changed, OnTime)
+			m.publish(out, w, false, OnTime)
 		case paced:
-			m.publish(out, w, w.changed, Early)
+			m.publish(out, w, false, Early)
 		}
 		open = append(open, w)
 	}
@@ -152,14 +170,23 @@ func (m *merger) Advance(now engine.Progress, out *engine.Output) error {
 	return nil
 }
 
-func (m *merger) publish(out *engine.Output, w *window, groups []*group, state string) {
+func (m *merger) publish(out *engine.Output, w *window, unchangedToo bool, state string) {
+	groups := w.changed
+	if unchangedToo {
+		groups = w.all
+	}
 	slices.SortFunc(groups, func(a, b *group) int { return strings.Compare(a.dimensions, b.dimensions) })
 	for _, g := range groups {
-		g.revisions++
-		g.changed = false
+		g.history = history{revisions: g.revisions + 1}
 		m.rows.result(out, w, g, state)
 	}
 	w.changed = w.changed[:0]
+	for _, t := range w.tallies {
+		if t.changed || unchangedToo {
+			t.history = history{revisions: t.revisions + 1}
+			m.rows.tally(out, w, t, state)
+		}
+	}
 }
 
 func (m *merger) Save() ([]byte, []statedir.File, error) { return m.encode(), nil, nil }
@@ -170,6 +197,13 @@ func (m *merger) ClosedThrough() int64 { return m.closedThrough }
 
 func (m *merger) Totals() control.Totals {
 	totals := control.Totals{Counters: m.counters, LastInvalid: m.lastInvalid}
+	of := func(v int) control.Sum {
+		return control.Sum{Count: m.total[v].count, Amount: m.total[v].amount.String()}
+	}
+	totals.Verdicts = control.Verdicts{
+		OnTime: of(verdictOnTime), Early: of(verdictEarly), Late: of(verdictLate),
+		TooLate: of(verdictTooLate), Duplicate: of(verdictDuplicate), Conflict: of(verdictConflict),
+	}
 	for i, name := range m.dimensions {
 		if m.valued != 0 && m.valued&(1<<i) == 0 {
 			totals.AlwaysMissing = append(totals.AlwaysMissing, name)

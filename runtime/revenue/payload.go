@@ -15,6 +15,7 @@ const (
 	kindSum             // count, amount, window start, dimensions
 	kindCounters        // the counters since the last flush
 	kindSide            // output, position, the reader's payload
+	kindTally           // see bookedTally
 )
 
 // purchase is a decoded kindPurchase.

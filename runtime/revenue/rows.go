@@ -16,6 +16,7 @@ const (
 	TooLate
 	Conflicts
 	Invalid
+	Verdicts
 )
 
 // Outputs implements engine.Workload.
@@ -24,15 +25,25 @@ func (r *Rules) Outputs() []sink.Output {
 	event := []sink.Column{
 		column("event_id", sink.Text), column("event_time", sink.Timestamp), column("amount", sink.Decimal), column("dimensions", sink.Object),
 	}
+	tallies := []sink.Column{column("pipeline", sink.Text), column("window_start", sink.Timestamp), column("booked_in", sink.Timestamp)}
+	for v, name := range verdictNames {
+		if tallies = append(tallies, column(name+"_count", sink.Integer)); v < verdictInvalid {
+			tallies = append(tallies, column(name+"_amount", sink.Decimal))
+		}
+	}
 	return []sink.Output{
 		Results: {Name: "results", Revised: true, Key: []string{"pipeline", "window_start", "dimensions"}, Columns: []sink.Column{
 			column("pipeline", sink.Text), column("window_start", sink.Timestamp), column("window_end", sink.Timestamp),
 			column("dimensions", sink.Object), column("revenue", sink.Decimal), column("event_count", sink.Integer),
-			column("revision", sink.Integer), column("result_state", sink.Text), column("partial", sink.Boolean),
+			column("revision", sink.Integer), column("result_state", sink.Text), column("partial", sink.Boolean), column(sink.Recount, sink.Boolean),
 		}},
 		TooLate:   verdict.Output("too-late", event...),
 		Conflicts: verdict.Output("conflicts", event...),
 		Invalid:   verdict.InvalidOutput(),
+		Verdicts: {
+			Name: "verdicts", Revised: true, Key: []string{"pipeline", "window_start", "booked_in"},
+			Columns: append(tallies, column("revision", sink.Integer), column("result_state", sink.Text)),
+		},
 	}
 }
 
@@ -55,6 +66,8 @@ type renderer struct {
 	origin     engine.Origin
 	opening    []byte
 	key, value []byte
+	// recount says that the rows are corrections.
+	recount bool
 }
 
 func newRenderer(rules *Rules, origin engine.Origin) renderer {
@@ -74,8 +87,26 @@ func (r *renderer) result(out *engine.Output, w *window, g *group, state string)
 	v = strconv.AppendInt(append(v, `,"revision":`...), r.origin.Generation<<32+g.revisions, 10)
 	v = append(append(v, `,"result_state":"`...), state...)
 	v = strconv.AppendBool(append(v, `","partial":`...), w.start < r.origin.CoveredFrom)
-	r.value = append(v, '}')
+	r.value = append(strconv.AppendBool(append(v, `,"recount":`...), r.recount), '}')
 	out.Add(Results, r.key, r.value)
+}
+
+func (r *renderer) tally(out *engine.Output, bookedIn *window, t *tallyRow, state string) {
+	if t.key == nil {
+		start, booked := verdict.Stamp(t.start), verdict.Stamp(bookedIn.start)
+		t.key = fmt.Appendf(nil, "%s/%s/%s", r.origin.Pipeline, start, booked)
+		t.valuePrefix = fmt.Appendf(nil, `%s,"window_start":%q,"booked_in":%q`, r.opening, start, booked)
+	}
+	v := append(r.value[:0], t.valuePrefix...)
+	for i, name := range verdictNames {
+		v = strconv.AppendInt(append(append(append(v, `,"`...), name...), `_count":`...), t.tally[i].count, 10)
+		if i < verdictInvalid {
+			v = append(t.tally[i].amount.AppendDecimal(append(append(append(v, `,"`...), name...), `_amount":"`...)), '"')
+		}
+	}
+	v = strconv.AppendInt(append(v, `,"revision":`...), r.origin.Generation<<32+t.revisions, 10)
+	r.value = append(append(append(v, `,"result_state":"`...), state...), `"}`...)
+	out.Add(Verdicts, t.key, r.value)
 }
 
 // appendFields appends a purchase's own fields of a side output's row.

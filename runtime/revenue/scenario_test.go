@@ -75,6 +75,8 @@ func scenarioRow(output int, value []byte) (string, error) {
 		// A scenario runs in generation 1, whose revisions count up from 2^32.
 		return fmt.Sprintf("[%s, %s)%s %s %s events=%d revision=%d", enginetest.FormatTime(row.Start), enginetest.FormatTime(row.End),
 			dimensions, row.Revenue, row.State, row.Events, row.Revision-1<<32), err
+	case revenue.Verdicts:
+		return "", nil
 	case revenue.Invalid:
 		return row.Reason, err
 	}

@@ -19,8 +19,12 @@ type shard struct {
 	*Rules
 	origin engine.Origin
 	ids    *dedup.Set
-	// Neither time ever decreases, so an edit of lateness or retention reopens nothing.
-	closedThrough, forgottenThrough int64
+	// None of these times ever decreases, so an edit of lateness or retention reopens nothing.
+	watermark, closedThrough, forgottenThrough int64
+	// unplaced holds the records without a time of their own until there is a watermark to place them by.
+	// A batch has none, and places them in lastStart, the window of its last purchase.
+	unplaced  tally
+	lastStart int64
 
 	buffer
 	purchases []purchase
@@ -30,11 +34,12 @@ type shard struct {
 
 // OpenShard implements engine.Workload.
 func (r *Rules) OpenShard(origin engine.Origin, saved []byte, disk engine.Disk) (engine.ShardLogic, error) {
-	s := &shard{Rules: r, origin: origin, closedThrough: engine.None, forgottenThrough: engine.None}
-	s.groups = map[string]*partial{}
+	s := &shard{Rules: r, origin: origin, watermark: engine.None, closedThrough: engine.None, forgottenThrough: engine.None}
+	s.groups, s.byBooking = map[string]*partial{}, map[booking]*bookedTally{}
 	if saved != nil {
 		in := wire.NewReader(saved)
 		s.closedThrough, s.forgottenThrough = in.Int(), in.Int()
+		s.watermark, s.lastStart, s.unplaced = in.Int(), in.Int(), readTally(&in)
 		for len(in.Rest()) > 0 {
 			if s.restore(in.Bytes()) != nil {
 				in.Fail()
@@ -56,12 +61,24 @@ func (s *shard) Tables() []statedir.Table { return []statedir.Table{s.ids} }
 
 func (s *shard) Save() ([]byte, []statedir.File, error) {
 	saved := wire.AppendInt(wire.AppendInt(nil, s.closedThrough), s.forgottenThrough)
+	saved = s.unplaced.append(wire.AppendInt(wire.AppendInt(saved, s.watermark), s.lastStart))
 	s.each(func(payload []byte) { saved = wire.AppendBytes(saved, payload) })
 	files, err := s.ids.Flush()
 	return saved, files, err
 }
 
 func (s *shard) Advance(watermark int64) {
+	if watermark != engine.End {
+		s.watermark = max(s.watermark, watermark)
+	}
+	if s.unplaced != (tally{}) && (s.watermark != engine.None || watermark == engine.End) {
+		start := s.lastStart
+		if s.watermark != engine.None {
+			start = engine.Floor(s.watermark+s.timing.OutOfOrderness, s.timing.Window)
+		}
+		s.tally(s.book(start)).add(&s.unplaced)
+		s.unplaced = tally{}
+	}
 	s.closedThrough = max(s.closedThrough, s.timing.ClosedThrough(watermark))
 	if watermark != engine.End {
 		s.forgottenThrough = max(s.forgottenThrough, watermark-s.retention)
@@ -81,9 +98,11 @@ func (s *shard) Apply(records []engine.Record) error {
 			next++
 		case kindInvalid:
 			s.counters.Invalid++
+			s.place(record, verdictInvalid)
 			s.divert(Invalid, record)
 		case kindFiltered:
 			s.counters.Filtered++
+			s.place(record, verdictFiltered)
 		}
 	}
 	s.counters.Records += int64(len(records))
@@ -115,27 +134,56 @@ func (s *shard) deduplicate(records []engine.Record) error {
 func (s *shard) judge(record *engine.Record, p *purchase, seen dedup.Verdict) {
 	closedEarlier := p.time < s.origin.ClosedThrough
 	start := engine.Floor(p.time, s.timing.Window)
+	one, at := sum{p.amount, 1}, s.book(start)
+	if closedEarlier && record.Settled {
+		at.bookedIn = start // The merger leaves the sinks' tallies alone.
+	} else if !closedEarlier {
+		// If state with another window size closed part of this window, the window covers the rest.
+		at.start = max(start, s.origin.ClosedThrough)
+	}
+	t := s.tally(at)
+	s.lastStart = start
 	switch {
 	case seen == dedup.Duplicate:
 		s.counters.Duplicates++
+		t[verdictDuplicate].add(one)
 	case seen == dedup.Conflict:
 		s.counters.Conflicts++
+		t[verdictConflict].add(one)
 		s.divert(Conflicts, record)
 	case start < s.emitFrom:
 		s.counters.Filtered++
+		t[verdictFiltered].count++
 	case p.time < s.closedThrough, closedEarlier && !record.Settled:
 		s.counters.TooLate++
+		t[verdictTooLate].add(one)
 		s.divert(TooLate, record)
-	case closedEarlier:
-		// This is a replay after a restore, and the sinks have the event: in FINAL, or as too late.
-		s.counters.Counted++
 	default:
 		s.counters.Counted++
-		// If state with another window size closed part of this window, the window covers the rest.
-		start = max(start, s.origin.ClosedThrough)
-		s.scratch = append(binary.BigEndian.AppendUint64(s.scratch[:0], uint64(start)), p.dimensions...)
-		s.add(s.scratch, sum{p.amount, 1})
+		if s.watermark >= start+s.timing.Window {
+			t[verdictLate].add(one)
+		} else if t[verdictOnTime].add(one); p.time >= s.watermark {
+			t[verdictEarly].add(one)
+		}
+		// If it is closed, this is a replay after a restore, and the sinks have the event: in FINAL, or as too late.
+		if !closedEarlier {
+			s.scratch = append(binary.BigEndian.AppendUint64(s.scratch[:0], uint64(at.start)), p.dimensions...)
+			s.add(s.scratch, one)
+		}
 	}
+}
+
+func (s *shard) book(start int64) booking {
+	return booking{start, max(start, s.closedThrough, s.origin.ClosedThrough)}
+}
+
+// place tallies a record that has no time of its own, in the window in which the stream stands.
+func (s *shard) place(record *engine.Record, verdict int) {
+	t := &s.unplaced
+	if record.Settled && s.watermark+s.timing.OutOfOrderness < s.origin.ClosedThrough {
+		t = s.tally(booking{engine.None, engine.None}) // The sinks' tallies have it.
+	}
+	t[verdict].count++
 }
 
 // divert sends a record to a side output, by way of the merger.

@@ -47,7 +47,7 @@ type Dialect struct {
 	Load func(spec string) (engine.Workload, error)
 	// Event returns the record that the words after "event" stand for, and its event time.
 	Event func(words []string) (value []byte, at time.Time, err error)
-	// Describe puts a row of an output into words.
+	// Describe puts a row of an output into words, or into none to leave it out.
 	Describe func(output int, row []byte) (string, error)
 }
 

@@ -259,7 +259,9 @@ func (s *script) printRows() {
 	var results []string
 	for _, row := range s.rows.Rows {
 		text, err := s.dialect.Describe(row.Output, row.Value)
-		if s.check(err); row.Output == 0 {
+		if s.check(err); text == "" {
+			continue
+		} else if row.Output == 0 {
 			results = append(results, text)
 			continue
 		}

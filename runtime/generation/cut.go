@@ -37,6 +37,12 @@ func (s *Site) cut(ctx context.Context, merger engine.State, published span, tak
 	cursor := log.Read(shards, merger.Offset)
 	defer cursor.Close()
 
+	if published.Least > merger.Offset {
+		// What the merger's checkpoint still carries went out with the first frame after it.
+		for i := range merger.Carried {
+			merger.Carried[i].Settled = true
+		}
+	}
 	cut := engine.NewCut(merger)
 	var required []int64
 	emitted := slices.Repeat([]int64{-1}, shards)

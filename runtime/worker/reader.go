@@ -27,6 +27,9 @@ const (
 	leastLead = 3_600_000
 )
 
+// leastCountAge keeps a very short idleTimeout from stopping a reader whose source is merely slow.
+const leastCountAge = 2 * time.Second
+
 // reading moves the records of a worker's source partitions to the shards.
 type reading struct {
 	prober
@@ -193,6 +196,9 @@ func (r *reading) step(ctx context.Context) error {
 	}
 	r.align()
 	batches := r.consumer.Poll(ctx, min(time.Duration(r.due()-r.Sched.Now().UnixMilli())*time.Millisecond, r.period()))
+	if len(batches) > 0 && !r.awaitCounts(ctx) {
+		return nil
+	}
 	now := r.Sched.Now().UnixMilli()
 	fresh := now-r.seen.at.UnixMilli() < r.staleAfter().Milliseconds()
 	for _, p := range r.partitions {
@@ -212,6 +218,22 @@ func (r *reading) step(ctx context.Context) error {
 		r.flush(now)
 	}
 	return failed
+}
+
+// awaitCounts waits for a recent count of the partitions, and reports false if ctx ends first. Without one, the
+// backlog of an outage would move the watermark past the events of a partition that was added meanwhile.
+func (r *reading) awaitCounts(ctx context.Context) bool {
+	for ; ctx.Err() == nil; r.Sched.Wait(ctx, nil, busyPoll) {
+		if latest := r.latest.Load(); r.Sched.Now().Sub(latest.at) < max(r.staleAfter(), leastCountAge) {
+			for t, topic := range latest.topics {
+				r.Count(t, len(topic.Partitions))
+			}
+			return true
+		}
+		r.held = "the source's partitions cannot be listed"
+		r.post()
+	}
+	return false
 }
 
 func (r *reading) propose(p *partition, batch source.Batch, now int64) error {

@@ -79,9 +79,12 @@ func (m *model) auditSink(l *ledger, counters control.Counters) error {
 	var counted set
 	for _, key := range l.keys {
 		row := l.results[key]
-		if !row.final() && row.Start.UnixMilli() <= m.latest {
+		if open := !row.final() && row.Start.UnixMilli() <= m.latest; open && m.history.ExchangeLost {
+			continue // Nothing else knew of the row, and the replay has found its events too late.
+		} else if open {
 			return fmt.Errorf("%s is not FINAL", key)
-		} else if counted&row.holds != 0 {
+		}
+		if counted&row.holds != 0 {
 			return fmt.Errorf("%s holds a purchase that another row holds too", key)
 		}
 		counted |= row.holds
@@ -135,7 +138,7 @@ func (m *model) auditPurchase(l *ledger, p *purchase, counted, late, conflicting
 	case counted&*p.rivals == 0 && slices.ContainsFunc(p.records, m.punctual):
 		return fmt.Errorf("came in time but is not counted")
 	case m.history.Forked:
-		return nil // What was counted just before the fork may be reported as too late again.
+		return nil // The replay may have given a record another verdict.
 	case fates > len(p.records):
 		return fmt.Errorf("has %d verdicts for %d records", fates, len(p.records))
 	case remembered && conflicting&p.amount == 0 && fates > 1:

@@ -150,6 +150,12 @@ func (m *model) checkSuccession(before, now *result) error {
 	return nil
 }
 
+// mayRepeatAsLate reports whether a replay can fail to learn that an event is already in a FINAL window: what the
+// merger knew is gone, or it knew it for other shards, or only one sink had it.
+func (m *model) mayRepeatAsLate() bool {
+	return m.history.ExchangeLost || m.reshaped || m.history.Forked && m.twoSinks()
+}
+
 // punctual reports whether a record's window must be open when it is read.
 func (m *model) punctual(r *record) bool { return !r.Lost && !m.mayBeLate(r, r.purchase.time) }
 
@@ -179,7 +185,7 @@ func (m *model) observeSide(l *ledger, row sink.Row) error {
 		return errors.New("that is not what the record holds")
 	case row.Output == conflicts && *p.rivals == p.amount:
 		return errors.New("no other purchase has this ID")
-	case row.Output == tooLate && m.punctual(r) && !m.history.Forked:
+	case row.Output == tooLate && m.punctual(r) && !m.mayRepeatAsLate():
 		return errors.New("the record came in time")
 	}
 	// A replay writes side outputs again, under the same key; so does a generation for the sink that was behind.

@@ -5,11 +5,13 @@ set -euo pipefail
 
 KAFKA_VERSION=4.3.2
 MINIO_VERSION=2025.01.20.14.49.07
+DELTALAKE_VERSION=1.8.0
+DUCKDB_VERSION=2.0.1
 GOLANGCI_LINT_VERSION=2.12.2
 
 HERE=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 TOOLS=$(realpath -m "${TIDEMARK_TOOLS:-$HOME/.cache/tidemark}")
-ALL=(kafka postgres s3 kcat cluster lint)
+ALL=(kafka postgres s3 kcat delta cluster lint)
 
 die() { echo "install.sh: $*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
@@ -57,6 +59,15 @@ install_postgres() {
 install_s3() { conda s3 minio-server "$MINIO_VERSION"; }
 install_kcat() { have kcat || debian kcat; }
 install_lint() { conda lint golangci-lint "$GOLANGCI_LINT_VERSION"; }
+
+# delta-rs and DuckDB read the ledger tables as their users would.
+install_delta() {
+  installed delta "$DELTALAKE_VERSION $DUCKDB_VERSION" && return
+  python3 -c 'import ensurepip' 2>/dev/null || debian python3-venv
+  python3 -m venv --clear "$TOOLS/delta"
+  "$TOOLS/delta/bin/pip" install -q --disable-pip-version-check "deltalake==$DELTALAKE_VERSION" "duckdb==$DUCKDB_VERSION"
+  mark delta "$DELTALAKE_VERSION $DUCKDB_VERSION"
+}
 
 install_cluster() {
   "$HERE/cluster/cluster.sh" installed && return

@@ -100,6 +100,21 @@ var ErrMoved = errors.New("another checkpoint was written during the claim")
 // Head returns the last manifest that the chain is known to have written.
 func (c *Chain) Head() Manifest { return c.head }
 
+// Confirm returns err, unless that is a fault and someone else has claimed the chain. What an ousted owner finds
+// missing may only have been cleaned up by its successor, and a fault tells the user to give up state.
+func (c *Chain) Confirm(ctx context.Context, err error) error {
+	if fault.ReasonOf(err) == "" {
+		return err
+	}
+	switch head, headErr := Head(ctx, c.store); {
+	case headErr != nil && fault.ReasonOf(headErr) == "":
+		return headErr
+	case head.Epoch > c.head.Epoch:
+		return fmt.Errorf("claimed by %s: %w", head.Owner.Name, fault.ErrFenced)
+	}
+	return err
+}
+
 // Commit stores a checkpoint, having called upload for each file that its predecessor does not name.
 // It then deletes what that has released. After any error but fault.ErrFenced it may be called again.
 func (c *Chain) Commit(ctx context.Context, state []byte, files []statedir.File, now time.Time, upload func(statedir.File) error) error {

@@ -62,7 +62,7 @@ func (s *Site) Ensure(ctx context.Context, config *control.Config, leader string
 	}
 	for _, step := range []func(context.Context) error{st.inspect, st.plan, st.write, st.stopSinks, st.fenceSinks, st.seed, st.finish} {
 		if err := step(ctx); err != nil {
-			return err
+			return st.chain.Confirm(ctx, err)
 		}
 	}
 	return nil

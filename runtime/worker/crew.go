@@ -115,7 +115,7 @@ func (c *crew) prefetch(ctx context.Context, a *attempt, task int) error {
 	post(control.Prefetching)
 	dir, err := statedir.New(c.FS, c.taskPath(task), 0)
 	for err == nil && ctx.Err() == nil {
-		head, _, readErr := c.site.Checkpoint(ctx, task, c.generation.Shards)
+		head, _, readErr := c.checkpoint(ctx, task)
 		if readErr != nil {
 			return readErr
 		}

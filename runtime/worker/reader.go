@@ -102,7 +102,7 @@ func (r *reading) findMarks(ctx context.Context) error {
 	g := r.generation
 	states := make([]engine.State, g.Shards)
 	err := r.site.Each(ctx, g.Shards, func(ctx context.Context, i int) (err error) {
-		if _, states[i], err = r.site.Checkpoint(ctx, i, g.Shards); err == nil && states[i].Generation != g.Generation {
+		if _, states[i], err = r.checkpoint(ctx, i); err == nil && states[i].Generation != g.Generation {
 			err = fmt.Errorf("the shards are in generation %d: %w", states[i].Generation, fault.ErrFenced)
 		}
 		return err

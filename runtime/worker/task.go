@@ -55,6 +55,9 @@ func (c *crew) runTask(ctx context.Context, a *attempt, task int) (err error) {
 	defer func() { status.Phase = control.Starting; post() }()
 
 	chain, state, dir, err := c.claim(a.finishing, a, task)
+	if chain != nil {
+		defer func() { err = chain.Confirm(a.finishing, err) }()
+	}
 	if err != nil {
 		return err
 	}
@@ -116,10 +119,19 @@ func (c *crew) runTask(ctx context.Context, a *attempt, task int) (err error) {
 	return saver.finish(ctx)
 }
 
+// checkpoint reads a task's newest checkpoint. One that a later generation has emptied is not lost.
+func (c *crew) checkpoint(ctx context.Context, task int) (checkpoint.Manifest, engine.State, error) {
+	head, state, err := c.site.Checkpoint(ctx, task, c.generation.Shards)
+	if err != nil && head.Owner.Generation > c.generation.Generation {
+		err = fmt.Errorf("generation %d has begun: %w", head.Owner.Generation, fault.ErrFenced)
+	}
+	return head, state, err
+}
+
 // claim fences the task's previous owner, and fetches the files of the checkpoint that it left.
 func (c *crew) claim(ctx context.Context, a *attempt, task int) (*checkpoint.Chain, engine.State, *statedir.Dir, error) {
 	g, place := c.generation, c.site.TaskStore(task, c.generation.Shards)
-	head, state, err := c.site.Checkpoint(ctx, task, g.Shards)
+	head, state, err := c.checkpoint(ctx, task)
 	if err != nil {
 		return nil, state, nil, err
 	}

@@ -104,8 +104,9 @@ func (r *run) planFaults() {
 		{topicEdits, 1, r.addTopic},
 		{sinkEdits, 1, r.addSink},
 		{restores, 2, func() { r.restoresDue++ }},
+		{restores, 1, r.wreck},
 		{resets, 2, r.reset},
-		{sourceLoss, 3, r.trimSource},
+		{sourceLoss, 3, r.loseRecords},
 	} {
 		if r.faults.has(plan.kinds) {
 			for range 1 + r.Rand.IntN(plan.most) {
@@ -198,6 +199,26 @@ func (r *run) fill(p *pod) {
 	r.Tracef("the disk of %s is full for %s", p.Name, span)
 	p.disk.FullUntil = r.Elapsed() + span
 	r.lasts(span)
+}
+
+// wreck damages a task's checkpoint, if there is a savepoint to go back to, and has the task start again from it.
+func (r *run) wreck() {
+	task := r.Rand.IntN(len(r.owners))
+	prefix := r.taskPrefixes()[task]
+	newest, p := r.heads[prefix], r.pods[r.owners[task]]
+	if len(r.complete) == 0 || newest.key == "" || p.Dead() {
+		return
+	}
+	key, content := newest.key, []byte("damaged")
+	if len(newest.files) > 0 && r.OneIn(2) {
+		key, content = prefix+pick(r.Rand, newest.files...).Name, nil
+	}
+	r.Tracef("%s is wrecked", key)
+	r.wrecked, r.used, r.needsRestore = append(r.wrecked, key), append(r.used, r.complete[0]), true
+	r.history.Amnesia = r.history.Amnesia || task == int(r.spec.Shards)
+	r.Store.Set(key, content)
+	p.Kill()
+	r.replace(p, 0, r.NewDisk())
 }
 
 // cutOff takes a service away from one process or from all.

@@ -13,6 +13,7 @@ import (
 	"tidemark.dev/tidemark/runtime/checkpoint"
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/exchange"
+	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/statedir"
 	"tidemark.dev/tidemark/test/sim/world"
 )
@@ -23,6 +24,8 @@ type inspector struct {
 	heads map[string]head
 	// healedAt holds the exchange's bounds when the last fault was over.
 	healedAt []exchange.Bounds
+	// wrecked lists the objects that the run itself has damaged or deleted.
+	wrecked []string
 }
 
 type head struct {
@@ -40,7 +43,7 @@ func (r *run) inspectStore(key string) {
 			r.Fail(r.checkSavepoint(id))
 		}
 	}
-	if !strings.HasPrefix(prefix, "tasks/") {
+	if !strings.HasPrefix(prefix, "tasks/") || slices.Contains(r.wrecked, key) {
 		return
 	}
 	if r.heads == nil {
@@ -56,7 +59,7 @@ func (r *run) inspectStore(key string) {
 		r.Fail(fmt.Errorf("the newest checkpoint, %s, has been deleted", key))
 	}
 	for _, f := range newest.files {
-		if r.Store.Object(prefix+f.Name) == nil {
+		if r.Store.Object(prefix+f.Name) == nil && !slices.Contains(r.wrecked, prefix+f.Name) {
 			r.Fail(fmt.Errorf("%s needs %s, which is not in the store", newest.key, f.Name))
 		}
 	}
@@ -105,6 +108,21 @@ func (r *run) inspectExchange(int, []byte) {
 	if limit := int(r.spec.Exchange.MaxMiB)<<20 + len(r.pods)*(world.FetchOffsets+1)*BulkyBytes; held > limit {
 		r.Fail(fmt.Errorf("readers have filled the exchange with %d bytes, more than %d", held, limit))
 	}
+}
+
+// warranted reports whether the run has given cause for a problem. One that stalls tells the user to give up data.
+func (r *run) warranted(activity string, reason fault.Reason) bool {
+	switch reason {
+	case fault.SourceDataLoss:
+		return r.faults.has(sourceLoss)
+	case fault.StateInUse:
+		return r.uid > 0
+	case fault.ExchangeDataLoss:
+		return r.history.Amnesia || strings.HasSuffix(activity, " gap") // A gap's message says to wait and see.
+	case fault.CheckpointMissing, fault.CheckpointCorrupt:
+		return len(r.wrecked) > 0
+	}
+	return strings.HasSuffix(string(reason), "Unavailable")
 }
 
 func (r *run) noteExchange() { r.healedAt = r.Exchange.Bounds() }

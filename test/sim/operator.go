@@ -11,6 +11,7 @@ import (
 
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/fault"
 )
 
 // operator stands in for the operator and the user: it writes the configuration and reads the workers' status.
@@ -26,7 +27,8 @@ type operator struct {
 	complete, used []string
 	// restoresDue counts the restores that wait for a savepoint.
 	restoresDue int
-	healed      bool
+	// needsRestore says to restore as soon as a worker reports a lost checkpoint.
+	needsRestore, healed bool
 
 	// pods holds the latest process of each slot.
 	pods, everyPod []*pod
@@ -129,6 +131,9 @@ func (r *run) watch() {
 		}
 		for _, problem := range status.Problems {
 			r.acknowledge(problem.Message)
+			if reason := fault.Reason(problem.Reason); r.needsRestore && (reason == fault.CheckpointMissing || reason == fault.CheckpointCorrupt) {
+				r.restoreSavepoint()
+			}
 		}
 	}
 	if r.restoresDue > 0 && len(r.complete) > 0 && !r.healed {
@@ -137,7 +142,7 @@ func (r *run) watch() {
 	}
 }
 
-var lossToken = regexp.MustCompile(`"((\w+)/(\d+):(\d+)-(\d+))" to spec.source.acknowledgeLoss`)
+var lossToken = regexp.MustCompile(`"((\w+)(?:/(\d+):(\d+)-(\d+)|@[-\w]+))" to spec.source.acknowledgeLoss`)
 
 // acknowledge accepts the loss that a message names, if it names one.
 func (r *run) acknowledge(message string) {
@@ -146,13 +151,15 @@ func (r *run) acknowledge(message string) {
 		return
 	}
 	number := func(i int) int64 {
-		n, _ := strconv.ParseInt(match[i], 10, 64) // The pattern has only digits.
+		n, _ := strconv.ParseInt(match[i], 10, 64) // The pattern has only digits there, or nothing.
 		return n
 	}
 	for _, record := range r.records {
-		if record.Topic == match[2] && int64(record.Partition) == number(3) && number(4) <= record.Offset && record.Offset <= number(5) {
-			record.Lost = true
+		named := int64(record.Partition) == number(3) && number(4) <= record.Offset && record.Offset <= number(5)
+		if match[3] == "" {
+			named = record.Offset < recreatedStart
 		}
+		record.Lost = record.Lost || named && record.Topic == match[2]
 	}
 	r.spec.Source.AcknowledgeLoss = append(r.spec.Source.AcknowledgeLoss, match[1])
 	r.carry("the loss of " + match[1] + " is acknowledged")
@@ -236,12 +243,12 @@ func (r *run) restoreSavepoint() {
 	id := pick(r.Rand, r.complete...)
 	r.used = append(r.used, id)
 	r.restore = &control.Restore{Token: fmt.Sprint("restore-", len(r.used)), URL: storeURL + savepointPrefix(id)}
-	r.history.Forked = true
+	r.history.Forked, r.needsRestore = true, false
 	r.Tracef("%s is restored", id)
-	if r.OneIn(3) {
+	if r.OneIn(3) && !r.healed {
 		r.Tracef("the exchange is deleted")
 		r.Exchange.Delete()
-		r.history.ExchangeLost = true
+		r.history.Amnesia = true
 	}
 	r.publish()
 }

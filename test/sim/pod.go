@@ -11,6 +11,7 @@ import (
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/exchange"
+	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/generation"
 	"tidemark.dev/tidemark/runtime/store"
 	"tidemark.dev/tidemark/runtime/worker"
@@ -43,12 +44,9 @@ func (r *run) start(slot int, disk *world.Disk) {
 	r.Tracef("%s starts", p.Name)
 	p.Skew = r.Between(0, r.history.Skew) - r.history.Skew/2
 	p.link = r.Link(p.Process)
-	tableBytes, log := pick(r.Rand, 1, 100, 4096, 4096), slog.DiscardHandler
-	if r.Trace != nil {
-		log = slog.NewTextHandler(podLog{r, p}, &slog.HandlerOptions{ReplaceAttr: withoutTime})
-	}
+	tableBytes := pick(r.Rand, 1, 100, 4096, 4096)
 	p.worker = worker.New(worker.Options{
-		Name: slotName(slot), Sched: p.Process, Log: slog.New(log), FS: p.link.Mount(disk), DataDir: world.DataDir,
+		Name: slotName(slot), Sched: p.Process, Log: slog.New(podLog{r, p}), FS: p.link.Mount(disk), DataDir: world.DataDir,
 		TableBytes: func(int) int { return tableBytes }, FrameBytes: pick(r.Rand, 1, 100, 4096), Connect: p.connect,
 	})
 	p.worker.Configure(r.config)
@@ -94,21 +92,24 @@ func (r *run) replace(p *pod, delay time.Duration, disk *world.Disk) {
 // live returns the processes that have not ended, those that have been replaced included.
 func (r *run) live() []*pod { return slices.DeleteFunc(slices.Clone(r.everyPod), (*pod).Dead) }
 
+// podLog is a slog.Handler that traces a worker's log, and inspects each problem as it is reported.
 type podLog struct {
 	run *run
 	pod *pod
 }
 
-func (l podLog) Write(line []byte) (int, error) {
-	if !l.pod.Dead() {
-		l.run.Tracef("%s: %s", l.pod.Name, line[:len(line)-1])
-	}
-	return len(line), nil
-}
+func (l podLog) Enabled(context.Context, slog.Level) bool { return !l.pod.Dead() }
+func (l podLog) WithAttrs([]slog.Attr) slog.Handler       { return l }
+func (l podLog) WithGroup(string) slog.Handler            { return l }
 
-func withoutTime(_ []string, a slog.Attr) slog.Attr {
-	if a.Key == slog.TimeKey {
-		return slog.Attr{}
+func (l podLog) Handle(_ context.Context, record slog.Record) error {
+	attrs := map[string]string{}
+	for a := range record.Attrs {
+		attrs[a.Key] = a.Value.String()
 	}
-	return a
+	l.run.Tracef("%s: %s %v", l.pod.Name, record.Message, attrs)
+	if reason := attrs["reason"]; reason != "" && !l.run.warranted(attrs["activity"], fault.Reason(reason)) {
+		l.run.Fail(fmt.Errorf("%s calls for a person without cause: %v", l.pod.Name, attrs))
+	}
+	return nil
 }

@@ -19,7 +19,8 @@ type producer struct {
 	idleTimeout time.Duration
 	records     []*Record
 	// added holds the partitions that readers have to discover.
-	added []*world.Partition
+	added     []*world.Partition
+	recreated *world.Topic
 }
 
 func (r *run) planInput() {
@@ -79,7 +80,7 @@ func (r *run) append(topic *world.Topic, n int, record *Record) {
 	record.BeforeEdits = !r.history.Carried && !r.history.Forked && p.Stable() == p.End
 	// A reader may believe for a while in an end of the log that it has seen, and its lease then lasts a while more.
 	switch now := r.Now().Add(r.history.Skew); {
-	case slices.Index(r.topics, topic) >= r.initial:
+	case slices.Index(r.topics, topic) >= r.initial, topic == r.recreated:
 		record.Overtaken = math.MaxInt64
 	case r.Elapsed() >= r.idleTimeout:
 		record.Overtaken = now.Add(2 * r.idleTimeout).UnixMilli()
@@ -104,14 +105,30 @@ func (r *run) addPartition() {
 	topic := pick(r.Rand, r.topics...)
 	r.Tracef("%s gains a partition", topic.Name)
 	topic.Grow()
-	r.added = append(r.added, topic.Partitions[len(topic.Partitions)-1])
+	p := topic.Partitions[len(topic.Partitions)-1]
+	if r.added = append(r.added, p); topic == r.recreated {
+		p.End = recreatedStart
+	}
 }
 
-// trimSource deletes records, whether or not they have been read.
-func (r *run) trimSource() {
-	topic := pick(r.Rand, r.topics[:r.initial]...)
-	n := r.Rand.IntN(len(topic.Partitions))
-	if r.started() {
+// recreatedStart is where the offsets of a re-created topic start, so that a position still names one record.
+const recreatedStart = 1000
+
+// loseRecords trims a partition or creates its topic again, whether or not the records have been read.
+func (r *run) loseRecords() {
+	t := r.Rand.IntN(r.initial)
+	topic := r.topics[t]
+	switch n := r.Rand.IntN(len(topic.Partitions)); {
+	case !r.started() || topic == r.recreated:
+	case r.recreated == nil && r.OneIn(5):
+		r.Tracef("%s is created again", topic.Name)
+		r.recreated = r.Source.Create(topic.Name)
+		for n := range topic.Partitions {
+			r.recreated.Grow()
+			r.recreated.Partitions[n].Start, r.recreated.Partitions[n].End = recreatedStart, recreatedStart
+		}
+		r.topics[t] = r.recreated
+	default:
 		topic.Partitions[n].Start = topic.Partitions[n].Stable()
 		r.Tracef("%s/%d is trimmed to %d", topic.Name, n, topic.Partitions[n].Start)
 	}

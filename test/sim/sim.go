@@ -75,6 +75,7 @@ func Run(o Options) (books string, err error) {
 	r.planInput()
 	r.deploy()
 	r.planFaults()
+	r.inspectLeads(nil)
 	if err := r.play(); err != nil {
 		return "", fmt.Errorf("seed %d (%s): %w", o.Seed, r.faults, err)
 	}

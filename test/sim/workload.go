@@ -67,8 +67,9 @@ type History struct {
 	SinkAdded bool
 	// Carried says that state has been carried into a new generation, and Forked that it has been restored or reset.
 	Carried, Forked bool
-	// ExchangeLost says that a fork could not learn what the merger had published since its last checkpoint.
-	ExchangeLost bool
+	// Amnesia says that the exchange or the merger's checkpoint was lost, so that a fork could not learn all
+	// that had been published.
+	Amnesia bool
 }
 
 // BulkyBytes is the size of a bulky record.

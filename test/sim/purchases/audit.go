@@ -79,7 +79,7 @@ func (m *model) auditSink(l *ledger, counters control.Counters) error {
 	var counted set
 	for _, key := range l.keys {
 		row := l.results[key]
-		if open := !row.final() && row.Start.UnixMilli() <= m.latest; open && m.history.ExchangeLost {
+		if open := !row.final() && row.Start.UnixMilli() <= m.latest; open && m.history.Amnesia {
 			continue // Nothing else knew of the row, and the replay has found its events too late.
 		} else if open {
 			return fmt.Errorf("%s is not FINAL", key)
@@ -111,11 +111,14 @@ func (m *model) auditSink(l *ledger, counters control.Counters) error {
 		}
 	}
 	// After a fork the counters describe the replay, in which a record may have had another verdict.
+	if m.history.Forked {
+		return nil
+	}
 	found := [...]int64{int64(bits.OnesCount64(counted)), rows[tooLate], rows[conflicts], rows[invalid]}
-	if !m.history.Forked && found != [...]int64{counters.Counted, counters.TooLate, counters.Conflicts, counters.Invalid} {
+	if found != [...]int64{counters.Counted, counters.TooLate, counters.Conflicts, counters.Invalid} {
 		return fmt.Errorf("it holds %v counted, too late, conflicting and invalid records, but the counters are %+v", found, counters)
 	}
-	return nil
+	return l.auditTallies(counters)
 }
 
 // auditPurchase checks that a recount would find the purchase in the results or among the late ones, once.

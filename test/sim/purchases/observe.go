@@ -19,7 +19,6 @@ const (
 	tooLate
 	conflicts
 	invalid
-	// verdicts restates the other outputs per window, and is not modelled.
 	verdicts
 )
 
@@ -30,6 +29,7 @@ type ledger struct {
 	keys    []string
 	// diverted holds the row of each record in each side output.
 	diverted map[diversion]string
+	tallies  map[string]tally
 }
 
 type diversion struct {
@@ -51,6 +51,7 @@ type result struct {
 	Revision   int64             `json:"revision"`
 	State      string            `json:"result_state"`
 	holds      set
+	generation int64
 }
 
 func (r *result) final() bool { return r.State == "FINAL" }
@@ -63,25 +64,31 @@ func parseAmount(text string) (set, error) {
 // twoSinks reports whether one sink can have been ahead of another when a generation ended.
 func (m *model) twoSinks() bool { return m.history.Sinks > 1 || m.history.SinkAdded }
 
+// mayRepeatFinal reports whether a sink that was ahead can be given the same FINAL again, with the one that was behind.
+func (m *model) mayRepeatFinal() bool { return m.history.Carried && m.twoSinks() }
+
 func (m *model) Observe(to int, generation int64, row sink.Row) error {
 	l := &m.sinks[to]
 	if l.results == nil {
-		l.results, l.diverted = map[string]*result{}, map[diversion]string{}
+		l.results, l.diverted, l.tallies = map[string]*result{}, map[diversion]string{}, map[string]tally{}
 	}
 	var err error
-	if row.Output == results {
+	switch row.Output {
+	case results:
 		err = m.observeResult(l, generation, row)
-	} else if row.Output != verdicts {
+	case verdicts:
+		err = m.observeTally(l, row)
+	default:
 		err = m.observeSide(l, row)
 	}
 	if err != nil {
-		return fmt.Errorf("sink %d took %.400s: %w", to, row.Value, err)
+		return fmt.Errorf("%w; sink %d took %.400s", err, to, row.Value)
 	}
 	return nil
 }
 
 func (m *model) observeResult(l *ledger, generation int64, row sink.Row) (err error) {
-	key, now := string(row.Key), new(result)
+	key, now := string(row.Key), &result{generation: generation}
 	if err := json.Unmarshal(row.Value, now); err != nil {
 		return err
 	}
@@ -90,9 +97,6 @@ func (m *model) observeResult(l *ledger, generation int64, row sink.Row) (err er
 	}
 	if err := m.checkContent(now); err != nil {
 		return err
-	}
-	if now.Revision>>32 != generation {
-		return fmt.Errorf("the revision is not one of generation %d", generation)
 	}
 	if content, seen := m.published[revisionOf{key, now.Revision}]; seen && content != string(row.Value) {
 		return fmt.Errorf("the revision has changed its content from %s", content)
@@ -130,11 +134,11 @@ func (m *model) checkContent(r *result) error {
 
 func (m *model) checkSuccession(before, now *result) error {
 	dropped := before.holds &^ now.holds
-	switch sameGeneration := before.Revision>>32 == now.Revision>>32; {
+	switch sameGeneration := before.generation == now.generation; {
 	case now.Revision <= before.Revision:
 		return errors.New("the revision has not grown")
-	case before.final() && m.history.Carried && m.twoSinks() && now.final() && now.holds == before.holds && !sameGeneration:
-		return nil // A sink that was ahead is given the same FINAL again, with the one that was behind.
+	case before.final() && m.mayRepeatFinal() && now.final() && now.holds == before.holds && !sameGeneration:
+		return nil
 	case before.final():
 		return errors.New("a FINAL window has changed")
 	case sameGeneration && dropped != 0:
@@ -153,7 +157,7 @@ func (m *model) checkSuccession(before, now *result) error {
 // mayRepeatAsLate reports whether a replay can fail to learn that an event is already in a FINAL window: what the
 // merger knew is gone, or it knew it for other shards, or only one sink had it.
 func (m *model) mayRepeatAsLate() bool {
-	return m.history.ExchangeLost || m.reshaped || m.history.Forked && m.twoSinks()
+	return m.history.Amnesia || m.reshaped || m.history.Forked && m.twoSinks()
 }
 
 // punctual reports whether a record's window must be open when it is read.
@@ -190,7 +194,7 @@ func (m *model) observeSide(l *ledger, row sink.Row) error {
 	}
 	// A replay writes side outputs again, under the same key; so does a generation for the sink that was behind.
 	key, repeated := l.diverted[diversion{row.Output, r}]
-	if repeated && !m.history.Forked && (!m.history.Carried || !m.twoSinks()) {
+	if repeated && !m.history.Forked && !m.mayRepeatFinal() {
 		return errors.New("the row has been written twice")
 	} else if repeated && key != string(row.Key) && !m.reshaped {
 		return fmt.Errorf("the row's key has changed from %s", key)

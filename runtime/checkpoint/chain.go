@@ -97,6 +97,9 @@ func Claim(ctx context.Context, s store.Store, head Manifest, owner Owner, now t
 // ErrMoved says that a claim lost a race. Read the head again.
 var ErrMoved = errors.New("another checkpoint was written during the claim")
 
+// ErrDisappeared says that files of a checkpoint are not in the store. The next Commit uploads them.
+var ErrDisappeared = errors.New("state files have disappeared from the store")
+
 // Head returns the last manifest that the chain is known to have written.
 func (c *Chain) Head() Manifest { return c.head }
 
@@ -139,7 +142,7 @@ func (c *Chain) Commit(ctx context.Context, state []byte, files []statedir.File,
 	// If someone has deleted a file from the store, the local copy is the only one: have the retry upload it.
 	c.head.Files = slices.DeleteFunc(slices.Clone(files), func(f statedir.File) bool { return !slices.Contains(keys, f.Name) })
 	if missing := len(files) - len(c.head.Files); missing > 0 {
-		return fmt.Errorf("%d state files have disappeared from the store", missing)
+		return fmt.Errorf("%d %w", missing, ErrDisappeared)
 	}
 	return c.sweep(ctx, keys)
 }

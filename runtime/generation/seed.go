@@ -199,7 +199,9 @@ func (st *start) plant(ctx context.Context, task int, s *seedling) error {
 		}
 		return st.savepoint.copyOut(ctx, task, slices.Index(s.files, f), st.TaskStore(task, shards), f.Name)
 	})
-	if fault.ReasonOf(err) != "" {
+	if errors.Is(err, checkpoint.ErrDisappeared) && st.savepoint == nil {
+		err = fault.Errorf(fault.CheckpointMissing, "%w", err) // There is no other copy to upload.
+	} else if fault.ReasonOf(err) != "" {
 		return control.Blame(control.Checkpoints, err)
 	}
 	return st.Explain(err, task, shards)

@@ -82,7 +82,7 @@ func (r *run) append(topic *world.Topic, n int, record *Record) {
 	switch now := r.Now().Add(r.history.Skew); {
 	case slices.Index(r.topics, topic) >= r.initial, topic == r.recreated:
 		record.Overtaken = math.MaxInt64
-	case r.Elapsed() >= r.idleTimeout:
+	case r.Elapsed() > 0 && r.idleTimeout < turmoil:
 		record.Overtaken = now.Add(2 * r.idleTimeout).UnixMilli()
 	case slices.Contains(r.added, p):
 		record.Overtaken = now.Add(min(2*r.idleTimeout, 5*time.Second)).UnixMilli()

@@ -3,6 +3,7 @@ package rig
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -19,8 +20,9 @@ const (
 	// malformedEvery puts a row for a side output into even a short stretch of the input.
 	malformedEvery = 100
 	// sendBatch bounds how far one partition is ahead of another while records are being produced.
-	sendBatch    = 1000
-	tricklePause = 50 * time.Millisecond
+	sendBatch = 1000
+	// A trickle sends one part in trickleShare of what is left after each pause.
+	trickleShare, tricklePause = 5000, 50 * time.Millisecond
 )
 
 // Feed produces generated purchases, each with its arrival as the Kafka timestamp, and knows their revenue.
@@ -61,6 +63,14 @@ func (p *Pipeline) Producer(options ...kgo.Opt) *kgo.Client {
 	p.t.Helper()
 	return p.Kafka.Client(p.t, append(options,
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(pollPause), kgo.UnknownTopicRetries(-1))...)
+}
+
+// Reconnect replaces the producer, which would otherwise hold to what it knew of a topic that has changed.
+func (f *Feed) Reconnect() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.client.Close()
+	f.client = f.pipeline.Producer()
 }
 
 // Records returns the generated records.
@@ -120,6 +130,16 @@ func (f *Feed) malformed() *kgo.Record {
 	return f.record(f.Truth.Invalid%Partitions, []byte("{"))
 }
 
+// Tombstone adds a record without a value to the input, for the caller to produce.
+func (f *Feed) Tombstone(partition int) *kgo.Record {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.Truth.Records++
+	r := f.record(partition, nil)
+	r.Key = []byte("deleted")
+	return r
+}
+
 func produce(ctx context.Context, client *kgo.Client, records []*kgo.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -145,6 +165,32 @@ func (f *Feed) Send(n int) {
 	for ; n > 0; n -= sendBatch {
 		Must(f.pipeline.t, f.send(func() []*kgo.Record { return f.take(min(n, sendBatch)) }))
 	}
+}
+
+// Skip produces the next n generated records, which the pipeline is not going to read.
+func (f *Feed) Skip(n int) {
+	f.pipeline.t.Helper()
+	taken := f.Taken()
+	f.Send(n)
+	f.taken = taken
+}
+
+// Repeat sends each purchase among the first n generated records again, unless that would not be a plain retry.
+func (f *Feed) Repeat(n int) {
+	f.pipeline.t.Helper()
+	Must(f.pipeline.t, f.send(func() (records []*kgo.Record) {
+		seen := map[string]bool{}
+		for _, r := range f.records[:n] {
+			var e workload.Event
+			if json.Unmarshal(r.Line, &e) == nil && !seen[e.ID] && !f.Truth.Overdue[e.ID] && !e.Time.After(r.Arrival) {
+				f.Truth.Records++
+				f.Truth.Duplicates++
+				records = append(records, f.record(r.Partition, r.Line))
+			}
+			seen[e.ID] = true
+		}
+		return records
+	}))
 }
 
 // SendMalformed adds n malformed records to the input.
@@ -177,15 +223,15 @@ func (f *Feed) SendPurchase(at time.Time, cents int64) {
 	Must(f.pipeline.t, f.send(func() []*kgo.Record { return []*kgo.Record{f.record(0, f.purchase(at, cents))} }))
 }
 
-// Trickle produces in the background until stop is called. It slows down as the input runs out,
-// which makes 20,000 records last for minutes.
+// Trickle produces in the background until stop is called. Its pace follows what is left of the input,
+// so that any input lasts for many minutes.
 func (f *Feed) Trickle() (stop func()) {
 	t := f.pipeline.t
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(tricklePause) {
-			if err := f.send(func() []*kgo.Record { return f.take(1 + (len(f.records)-f.next)/4000) }); err != nil && t.Context().Err() == nil {
+			if err := f.send(func() []*kgo.Record { return f.take(1 + (len(f.records)-f.next)/trickleShare) }); err != nil && t.Context().Err() == nil {
 				t.Errorf("produce: %v", err)
 				return
 			}

@@ -31,6 +31,7 @@ type Hold struct {
 	fragments []string
 	answers   bool
 	waiting   atomic.Int64
+	lifted    atomic.Bool
 	released  chan struct{}
 }
 
@@ -69,7 +70,7 @@ func (p *Proxy) wait(r *http.Request, answer bool) error {
 	p.mu.Unlock()
 	for _, h := range holds {
 		lacks := func(fragment string) bool { return !strings.Contains(r.URL.Path, fragment) }
-		if r.Method == http.MethodPut && h.answers == answer && !slices.ContainsFunc(h.fragments, lacks) {
+		if r.Method == http.MethodPut && h.answers == answer && !h.lifted.Load() && !slices.ContainsFunc(h.fragments, lacks) {
 			h.wait(r.Context())
 		}
 	}
@@ -104,6 +105,9 @@ func (h *Hold) wait(ctx context.Context) {
 
 // Waiting returns how many writes are being held.
 func (h *Hold) Waiting() int { return int(h.waiting.Load()) }
+
+// Lift lets later writes pass, while those that are held stay so.
+func (h *Hold) Lift() { h.lifted.Store(true) }
 
 // Release lets the held writes, and all later ones, go on.
 func (h *Hold) Release() { close(h.released) }

@@ -24,9 +24,9 @@ func (p *Pipeline) Rows(sink v1alpha1.Sink, output string) ([][]byte, error) {
 		table := nameOf(sink.Postgres.Table, "_", strings.ReplaceAll(output, "-", "_"))
 		return Query[[]byte](p, "SELECT to_jsonb(t)::text FROM "+pgx.Identifier{table}.Sanitize()+" t")
 	case sink.Kafka != nil:
-		return kcat(ctx, cmp.Or(sink.Kafka.Cluster, &p.Spec().Kafka).Brokers, nameOf(sink.Kafka.Topic, ".", output))
+		return Kcat(ctx, cmp.Or(sink.Kafka.Cluster, &p.Spec().Kafka).Brokers, nameOf(sink.Kafka.Topic, ".", output))
 	}
-	files := store.Sub(p.open(sink.Files.URL), p.Config.Name+"/"+output+"/")
+	files := store.Sub(p.open(sink.Files.URL), p.Config.Namespace+"/"+p.Config.Name+"/"+output+"/")
 	keys, err := files.List(ctx, "")
 	var text []byte
 	for _, key := range keys {
@@ -47,8 +47,8 @@ func lines(text []byte) [][]byte {
 	return bytes.FieldsFunc(text, func(r rune) bool { return r == '\n' })
 }
 
-// kcat reads a topic with a client that shares no code with the product's.
-func kcat(ctx context.Context, brokers []string, topic string) ([][]byte, error) {
+// Kcat reads the committed values of a topic with a client that shares no code with the product's.
+func Kcat(ctx context.Context, brokers []string, topic string) ([][]byte, error) {
 	var complaints strings.Builder
 	command := exec.CommandContext(ctx, "kcat", "-C", "-e", "-q", "-b", strings.Join(brokers, ","), "-t", topic,
 		"-X", "isolation.level=read_committed", "-X", "fetch.wait.max.ms=10")

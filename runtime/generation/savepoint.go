@@ -192,6 +192,9 @@ func (s *Site) open(ctx context.Context, url string) (*opened, error) {
 		err = o.findNewest(ctx, store.Sub(root, savepointsPrefix))
 	}
 	if err == nil {
+		err = o.checkStates()
+	}
+	if err == nil {
 		err = o.checkFiles(ctx)
 	}
 	if err != nil {
@@ -221,6 +224,16 @@ func (o *opened) findNewest(ctx context.Context, all store.Store) error {
 	}
 	if o.savepoint == nil {
 		return fault.Errorf(fault.CheckpointMissing, "there is none; check the address")
+	}
+	return nil
+}
+
+// checkStates finds state that this release cannot read before a restore has stopped the running generation.
+func (o *opened) checkStates() error {
+	for _, task := range o.Tasks {
+		if _, err := engine.DecodeState(task.State); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -223,11 +223,16 @@ func (r *run) wreck() {
 
 // cutOff takes a service away from one process or from all.
 func (r *run) cutOff(p *pod) {
-	service, span := r.Rand.IntN(int(world.FirstSink)+len(r.spec.Sinks)), r.Between(time.Second, 9*time.Second)
-	outages, who := &r.Outages, "all"
+	service := world.Service(r.Rand.IntN(int(world.FirstSink) + len(r.spec.Sinks)))
 	if r.OneIn(2) {
-		outages, who = &p.link.Outages, p.Name
+		r.takeDown(&p.link.Outages, service, p.Name)
+	} else {
+		r.takeDown(&r.Outages, service, "all")
 	}
+}
+
+func (r *run) takeDown(outages *world.Outages, service world.Service, who string) {
+	span := r.Between(time.Second, 9*time.Second)
 	r.Tracef("service %d is down for %s for %s", service, who, span)
 	outages[service] = max(outages[service], r.Elapsed()+span)
 	r.lasts(span)

@@ -97,7 +97,7 @@ func (r *run) checkSavepoint(id string) error {
 }
 
 // inspectExchange fails the run if readers go past the cap by more than one fetch each.
-func (r *run) inspectExchange(int, []byte) {
+func (r *run) inspectExchange() {
 	if !r.faults.has(flood) {
 		return
 	}

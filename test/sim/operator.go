@@ -12,6 +12,7 @@ import (
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/test/sim/world"
 )
 
 // operator stands in for the operator and the user: it writes the configuration and reads the workers' status.
@@ -242,7 +243,7 @@ func (r *run) deleteSavepoint() {
 func (r *run) restoreSavepoint() {
 	id := pick(r.Rand, r.complete...)
 	r.used = append(r.used, id)
-	r.restore = &control.Restore{Token: fmt.Sprint("restore-", len(r.used)), URL: storeURL + savepointPrefix(id)}
+	r.restore = &control.Restore{Token: fmt.Sprint("restore-", len(r.used)), URL: world.StoreURL + savepointPrefix(id)}
 	r.history.Forked, r.needsRestore = true, false
 	r.Tracef("%s is restored", id)
 	if r.OneIn(3) && !r.healed {

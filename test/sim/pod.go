@@ -5,21 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
-	"tidemark.dev/tidemark/runtime/control"
-	"tidemark.dev/tidemark/runtime/decode"
-	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/fault"
-	"tidemark.dev/tidemark/runtime/generation"
-	"tidemark.dev/tidemark/runtime/store"
 	"tidemark.dev/tidemark/runtime/worker"
 	"tidemark.dev/tidemark/test/sim/loop"
 	"tidemark.dev/tidemark/test/sim/world"
 )
-
-const storeURL = "sim://"
 
 // pod is one process of a worker.
 type pod struct {
@@ -47,7 +39,7 @@ func (r *run) start(slot int, disk *world.Disk) {
 	tableBytes := pick(r.Rand, 1, 100, 4096, 4096)
 	p.worker = worker.New(worker.Options{
 		Name: slotName(slot), Sched: p.Process, Log: slog.New(podLog{r, p}), FS: p.link.Mount(disk), DataDir: world.DataDir,
-		TableBytes: func(int) int { return tableBytes }, FrameBytes: pick(r.Rand, 1, 100, 4096), Connect: p.connect,
+		TableBytes: func(int) int { return tableBytes }, FrameBytes: pick(r.Rand, 1, 100, 4096), Connect: p.link.Connect,
 	})
 	p.worker.Configure(r.config)
 	var ctx context.Context
@@ -62,22 +54,6 @@ func (r *run) start(slot int, disk *world.Disk) {
 		})
 	})
 	r.pods[slot], r.everyPod = p, append(r.everyPod, p)
-}
-
-func (p *pod) connect(_ context.Context, config *control.Config) (*generation.Site, error) {
-	site := &generation.Site{
-		Sched: p.Process, Store: p.link.Store(), Source: p.link.Source(), Format: decode.JSONFormat, Exchange: p.link.Exchange(),
-		Tap: func() (exchange.Log, func(), error) { return p.link.Exchange(), func() {}, nil },
-		OpenStore: func(_ context.Context, url string) (store.Store, func(), error) {
-			return store.Sub(p.link.Store(), strings.TrimPrefix(url, storeURL)), func() {}, nil
-		},
-		URL:   func(prefix string) string { return storeURL + prefix },
-		Close: func() {},
-	}
-	for i := range config.Pipeline().Sinks {
-		site.Sinks = append(site.Sinks, p.link.Sink(i))
-	}
-	return site, nil
 }
 
 // replace starts a successor to a pod after a delay, unless it has one by then.

@@ -18,6 +18,8 @@ type producer struct {
 	initial     int
 	idleTimeout time.Duration
 	records     []*Record
+	// silent says that the first partition gets nothing between its backlog and its closing record.
+	silent bool
 	// added holds the partitions that readers have to discover.
 	added     []*world.Partition
 	recreated *world.Topic
@@ -41,11 +43,17 @@ func (r *run) planInput() {
 	// A backlog that spans hours makes readers pause the partitions that are ahead.
 	if in.IntN(3) == 0 {
 		age := pick(in, 8*time.Second, 5*time.Hour)
+		for _, topic := range r.topics {
+			for n := range topic.Partitions {
+				r.append(topic, n, &Record{Timestamp: origin.Add(-age).UnixMilli()})
+			}
+		}
 		for range 2 + in.IntN(8) {
 			age -= time.Duration(in.Int64N(int64(age / 2)))
 			r.produce(origin.Add(-age))
 		}
 	}
+	r.silent = r.history.Partitions > 1 && in.IntN(3) == 0
 	count := 8 + in.IntN(24)
 	if r.history.Bulky {
 		count = 40
@@ -61,6 +69,9 @@ func (r *run) produce(at time.Time) {
 	topic := pick(in, r.topics...)
 	n := in.IntN(len(topic.Partitions))
 	p := topic.Partitions[n]
+	if r.silent && p == r.topics[0].Partitions[0] {
+		return
+	}
 	switch in.IntN(12) {
 	case 0:
 		p.Skip()
@@ -109,6 +120,10 @@ func (r *run) addPartition() {
 	if r.added = append(r.added, p); topic == r.recreated {
 		p.End = recreatedStart
 	}
+	if r.faults.has(outages) && r.OneIn(2) {
+		r.takeDown(&r.Outages, world.SourceService, "all")
+	}
+	r.append(topic, len(topic.Partitions)-1, &Record{Timestamp: r.Now().UnixMilli()})
 }
 
 // recreatedStart is where the offsets of a re-created topic start, so that a position still names one record.

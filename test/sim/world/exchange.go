@@ -14,8 +14,8 @@ import (
 
 // Exchange is the log between tasks.
 type Exchange struct {
-	// OnAppend is told of each frame after it has landed.
-	OnAppend func(partition int, frame []byte)
+	// OnAppend is called after each frame has landed.
+	OnAppend func()
 
 	// topic is nil while there is none.
 	topic   *exchangeTopic
@@ -223,7 +223,7 @@ func (w *writer) pump(partition int) {
 			}
 			p.messages = append(p.messages, exchange.Message{Offset: p.End, Value: frame})
 			p.End, p.bytes = p.End+1, p.bytes+len(frame)
-			w.log.OnAppend(partition, frame)
+			w.log.OnAppend()
 		}
 		p.ring()
 	}

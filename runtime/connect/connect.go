@@ -8,11 +8,11 @@ import (
 
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/control"
-	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/exchange/kafkaexchange"
 	"tidemark.dev/tidemark/runtime/generation"
 	"tidemark.dev/tidemark/runtime/kafka"
+	"tidemark.dev/tidemark/runtime/registry"
 	"tidemark.dev/tidemark/runtime/sched"
 	"tidemark.dev/tidemark/runtime/secret"
 	"tidemark.dev/tidemark/runtime/sink"
@@ -42,7 +42,7 @@ func Site(ctx context.Context, config *control.Config, secrets secret.Dir) (_ *g
 	}()
 	checkpoints := o.spec.Checkpoints.ObjectStore
 	site := &generation.Site{
-		Sched: sched.Real{}, Format: decode.JSONFormat, Tap: o.exchange, Close: o.close,
+		Sched: sched.Real{}, Format: registry.Format(ctx, o.spec.Input, secrets), Tap: o.exchange, Close: o.close,
 		URL: func(prefix string) string { return bucket.Join(checkpoints.URL, config.StatePrefix()+prefix) },
 		OpenStore: func(ctx context.Context, url string) (store.Store, func(), error) {
 			return o.store(ctx, v1alpha1.ObjectStore{URL: url, S3: checkpoints.S3})

@@ -45,8 +45,8 @@ func compareWithStandard(t *testing.T, j *JSON, record []byte) {
 	depth, repeats := survey(t, standardDecoder(body))
 	surrogates := surrogateEscape.Match(body)
 	switch {
-	case err == nil && depth <= maxDepth:
-	case err != nil && depth > maxDepth,
+	case err == nil && depth <= MaxDepth:
+	case err != nil && depth > MaxDepth,
 		err != nil && repeats && strings.Contains(err.Error(), "ambiguous"),
 		err != nil && surrogates && strings.Contains(err.Error(), "surrogate"):
 		return

@@ -9,13 +9,15 @@ import (
 // MaxRecordBytes is the size of the largest record that is read.
 const MaxRecordBytes = 1 << 20
 
-// maxDepth is how deep objects and arrays may nest, the record included.
-const maxDepth = 64
+// MaxDepth is how deep objects and arrays may nest, the record included.
+const MaxDepth = 64
 
 const byteOrderMark = "\ufeff"
 
 var (
-	errTooLarge  = fmt.Errorf("the record is larger than %d MiB", MaxRecordBytes>>20)
+	// ErrTooLarge and ErrTooDeep refuse a record that is past a limit.
+	ErrTooLarge  = fmt.Errorf("the record is larger than %d MiB", MaxRecordBytes>>20)
+	ErrTooDeep   = fmt.Errorf("the record is nested more than %d levels deep", MaxDepth)
 	errEmpty     = errors.New("the record is empty")
 	errNotObject = errors.New("the record is not a JSON object")
 )
@@ -115,7 +117,7 @@ func (f *field) element(index int) *field {
 // and all of it is checked, wanted or not.
 func (j *JSON) Decode(record []byte) ([]Value, error) {
 	if len(record) > MaxRecordBytes {
-		return nil, errTooLarge
+		return nil, ErrTooLarge
 	}
 	if startsWith(record, byteOrderMark) {
 		record = record[len(byteOrderMark):]
@@ -152,7 +154,7 @@ func (j *JSON) Decode(record []byte) ([]Value, error) {
 // nil, wants of it. It is one long loop because a call per token costs as much
 // as reading the token.
 func (j *JSON) composite(b []byte, i int, parent *field, depth int) int {
-	if depth > maxDepth {
+	if depth > MaxDepth {
 		return faultDepth
 	}
 	closer := b[i] + ('}' - '{') // the same distance as from [ to ]

@@ -36,7 +36,7 @@ var goodRecords = []struct{ name, paths, record, want string }{
 	{"equal repeats", "a b.c", `{"a":100,"b":{"c":1,"d":2},"a":1e2,"b":{"d":2, "c":1}}`, "number:100 | number:1"},
 	{"unwanted repeats", "a", `{"x":1,"a":2,"x":3}`, "number:2"},
 	{"unwanted half pairs", "a \ufffd", `{"\ud800":"\udc00","a":1}`, "number:1 | missing"},
-	{"deepest", "a", nested(maxDepth), "missing"},
+	{"deepest", "a", nested(MaxDepth), "missing"},
 }
 
 func TestDecode(t *testing.T) {
@@ -67,7 +67,7 @@ var badRecords = map[string][]string{
 	"control":           {"{\"x\":\"a\nb\"}", "{\"x\x00\":1}"},
 	"not UTF-8":         {"{\"x\":\"\xff\"}", "{\"\xc0\x80\":1}", "{\"x\":\"\xed\xa0\x80\"}", "{\"x\":\"\xe6\x97\"}"},
 	"more after":        {"{}{}", "{} x", "{}\x00", "{}}"},
-	"64 levels":         {nested(maxDepth + 1), `{"a":` + strings.Repeat("[", 1000)},
+	"64 levels":         {nested(MaxDepth + 1), `{"a":` + strings.Repeat("[", 1000)},
 	"so a is ambiguous": {`{"a":1,"a":2}`, `{"a":null,"\u0061":2}`, `{"a":1,"a":1,"a":2}`, `{"a":["\ud800"],"a":["\ud801"]}`},
 	"b.c is ambiguous":  {`{"b":{"c":1,"c":2}}`, `{"b":{"c":1},"b":{}}`, `{"b":null,"b":{"c":1}}`},
 	"surrogate pair":    {`{"a":"\ud800"}`, `{"a":"\udc00\ud800"}`, `{"a":"\ud800\u0041"}`},
@@ -138,7 +138,7 @@ func TestBadPaths(t *testing.T) {
 		"is an object":      {"[0].a"},
 		`"$."`:              {"$.a"},
 		"UTF-8":             {"\xff"},
-		"64 levels":         {strings.Repeat("a.", maxDepth) + "a"},
+		"64 levels":         {strings.Repeat("a.", MaxDepth) + "a"},
 	} {
 		for _, path := range paths {
 			if err := CheckPath(path); err == nil || !strings.Contains(err.Error(), want) {

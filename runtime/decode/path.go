@@ -25,6 +25,12 @@ func CheckPath(path string) error {
 	return err
 }
 
+// FirstKey returns the key with which a valid path starts.
+func FirstKey(path string) string {
+	steps, _ := parsePath(path)
+	return steps[0].key
+}
+
 func parsePath(path string) ([]step, error) {
 	steps, err := splitPath(path)
 	if err != nil {
@@ -66,8 +72,8 @@ func splitPath(path string) ([]step, error) {
 	if steps[0].index != byKey {
 		return nil, errors.New("starts with an index, but a record is an object")
 	}
-	if len(steps) > maxDepth {
-		return nil, fmt.Errorf("is more than %d levels deep", maxDepth)
+	if len(steps) > MaxDepth {
+		return nil, fmt.Errorf("is more than %d levels deep", MaxDepth)
 	}
 	return steps, nil
 }

@@ -36,7 +36,7 @@ var faults = [...]error{
 	-faultControl:   invalidJSON("a string has an unescaped control character"),
 	-faultUTF8:      invalidJSON("a string is not UTF-8"),
 	-faultTrailing:  invalidJSON("there is more after the object's end"),
-	-faultDepth:     fmt.Errorf("the record is nested more than %d levels deep", maxDepth),
+	-faultDepth:     ErrTooDeep,
 }
 
 func invalidJSON(why string) error { return fmt.Errorf("the record is not valid JSON: %s", why) }

@@ -26,7 +26,7 @@ type Table struct {
 // Column returns the index of the column that a path names, or -1. A nested path names the column of its
 // keys joined by dots. Failing an exact match, case, spaces, hyphens and underscores are ignored.
 func (t *Table) Column(path string) (int, error) {
-	name := columnName(path)
+	name := FlatName(path)
 	for _, form := range []func(string) string{strings.TrimSpace, LooseName} {
 		found := -1
 		for i, header := range t.Header {
@@ -45,8 +45,9 @@ func (t *Table) Column(path string) (int, error) {
 	return -1, nil
 }
 
-func columnName(path string) string {
-	steps, _ := parsePath(path) // checked when the decoder was made
+// FlatName returns the keys of a valid path, joined by dots.
+func FlatName(path string) string {
+	steps, _ := parsePath(path)
 	var name strings.Builder
 	for i, s := range steps {
 		switch {
@@ -161,7 +162,7 @@ func (d *rowDecoder) decode(table *Table, row []byte) ([]Value, error) {
 		}
 	}
 	if len(row) > MaxRecordBytes {
-		return nil, errTooLarge
+		return nil, ErrTooLarge
 	}
 	cells, err := d.splitter.Split(row, table.Delimiter)
 	if err != nil {

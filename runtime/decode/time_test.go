@@ -77,7 +77,7 @@ func TestRandomTimes(t *testing.T) {
 	for range 50_000 {
 		at := time.UnixMilli(r.Int64N(endOfTime - day)).Add(time.Duration(r.IntN(1e6)))
 		text := at.In(time.FixedZone("", (r.IntN(2*24*60-1)-24*60+1)*60)).Format(time.RFC3339Nano)
-		if got, err := (Value{String, []byte(text)}).Time(); err != nil || got != at.UnixMilli() {
+		if got, err := (Value{Kind: String, Bytes: []byte(text)}).Time(); err != nil || got != at.UnixMilli() {
 			t.Fatalf("%s: got %d, %v; want %d", text, got, err, at.UnixMilli())
 		}
 	}
@@ -128,7 +128,7 @@ func FuzzTime(f *testing.F) {
 		add(fields)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		got, err := Value{String, []byte(text)}.Time()
+		got, err := Value{Kind: String, Bytes: []byte(text)}.Time()
 		if want, ok := referenceTime(text); ok != (err == nil) || ok && got != want {
 			t.Fatalf("%q: got %d, %v; want %d, %v", text, got, err, want, ok)
 		}

@@ -62,7 +62,7 @@ func FuzzNumberText(f *testing.F) {
 	number := regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,3})?$`)
 	shortest := regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d*[1-9])?$`)
 	f.Fuzz(func(t *testing.T, written string) {
-		text, err := Value{Number, []byte(written)}.Text()
+		text, err := Value{Kind: Number, Bytes: []byte(written)}.Text()
 		if err != nil || !number.MatchString(written) {
 			return
 		}

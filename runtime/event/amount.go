@@ -10,9 +10,6 @@ import (
 	"tidemark.dev/tidemark/runtime/money"
 )
 
-// maxUnscaledBytes holds 150 digits, and keeps the conversion quick.
-const maxUnscaledBytes = 64
-
 var errBase64 = errors.New("is neither Base64 of an integer nor an object of scale and value, as input.amount.encoding says")
 
 // Amount reads a value as money, by input.amount.
@@ -37,7 +34,7 @@ func (r *Rules) Amount(v decode.Value) (money.Amount, error) {
 	case decode.Composite:
 		err = json.Unmarshal(v.Bytes, &number)
 	}
-	if err != nil || number.Scale == nil || len(number.Value) == 0 || len(number.Value) > maxUnscaledBytes {
+	if err != nil || number.Scale == nil || len(number.Value) == 0 || len(number.Value) > decode.MaxUnscaledBytes {
 		return money.Amount{}, errBase64
 	}
 	return money.ParseScaled(decode.Unscaled(number.Value).Append(nil, 10), int(*number.Scale))

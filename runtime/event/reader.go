@@ -11,6 +11,7 @@ import (
 
 	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/expr"
 )
 
 const (
@@ -52,15 +53,51 @@ type Event struct {
 // Reader reads records by some Rules. It is for one goroutine.
 type Reader struct {
 	*Rules
-	decoder decode.Decoder
-	event   Event
-	madeID  []byte
+	decoder  decode.Decoder
+	gatherer *gatherer
+	// The derived fields that identify a record are worked out before the filter, and the others after it.
+	early, late []derivation
+	condition   *expr.Evaluator
+	// router is the reader of Rules.identity.
+	router *Reader
+	event  Event
+	madeID []byte
+}
+
+type derivation struct {
+	*expr.Evaluator
+	first, to int
 }
 
 // NewReader returns a reader of records in a format.
-func (r *Rules) NewReader(format decode.Format) (*Reader, error) {
-	decoder, err := format(r.paths)
-	return &Reader{Rules: r, decoder: decoder}, err
+func (r *Rules) NewReader(format decode.Format) (_ *Reader, err error) {
+	reader := &Reader{Rules: r}
+	if reader.decoder, err = format(r.paths); err != nil {
+		return nil, err
+	}
+	if reader.gatherer, err = r.newGatherer(format); err != nil {
+		return nil, err
+	}
+	for _, f := range r.derived {
+		evaluator, err := f.NewEvaluator()
+		if err != nil {
+			return nil, err
+		}
+		if d := (derivation{evaluator, f.first, f.to}); r.identifies(f.to) {
+			reader.early = append(reader.early, d)
+		} else {
+			reader.late = append(reader.late, d)
+		}
+	}
+	if r.filter.Expression != nil {
+		if reader.condition, err = r.filter.NewEvaluator(); err != nil {
+			return nil, err
+		}
+	}
+	if r.identity != nil {
+		reader.router, err = r.identity.NewReader(format)
+	}
+	return reader, err
 }
 
 // Read judges a record. Its Timestamp is engine.None if the source has none. An error says nothing about the
@@ -74,11 +111,30 @@ func (r *Reader) Read(record *decode.Record, now int64) (*Event, error) {
 		return e, nil
 	}
 	var err error
-	if e.Values, err = r.decoder.Fields(record); err != nil {
-		return e, r.Reject(WholeRecord, err)
+	if e.Values, err = r.decoder.Fields(record); err == nil && r.gatherer != nil {
+		e.Values, err = r.gatherer.gather(record, e.Values)
+	}
+	if err != nil {
+		return e, r.undecoded(record, now, err)
 	}
 	// The route is settled before anything that a clock or an edit of the spec could judge otherwise.
-	if field, err := r.identify(record); err != nil {
+	field, err := r.derive(r.early)
+	if err == nil {
+		field, err = r.identify(record)
+	}
+	// Events of other kinds share the topic, and need not have an ID or anything else.
+	if r.condition != nil {
+		if holds, err := r.condition.Holds(e.Values[r.filter.first:]); err != nil {
+			return e, r.Reject(WholeRecord, fmt.Errorf("input.filter %w", err))
+		} else if !holds {
+			e.Verdict = Filtered
+			return e, nil
+		}
+	}
+	if err == nil {
+		field, err = r.derive(r.late)
+	}
+	if err != nil {
 		return e, r.Reject(field, err)
 	}
 	if r.currency != unused {
@@ -108,6 +164,26 @@ func (r *Reader) Reject(field int, cause error) error {
 	e := &r.event
 	e.Verdict, e.Reason, e.Proposal.Time, e.Proposal.Arrival = Invalid, cause.Error(), engine.None, engine.None
 	return nil
+}
+
+// undecoded rejects a record that could not be decoded. The fault may lie in a field that only the present spec
+// asks for, so the route is taken from a reading without those.
+func (r *Reader) undecoded(record *decode.Record, now int64, cause error) error {
+	if err := r.Reject(WholeRecord, cause); err != nil || r.router == nil {
+		return err
+	}
+	routed, err := r.router.Read(record, now)
+	r.event.Proposal, r.event.ID, r.event.Key = routed.Proposal, routed.ID, routed.Key
+	return err
+}
+
+func (r *Reader) derive(derivations []derivation) (field int, err error) {
+	for _, d := range derivations {
+		if r.event.Values[d.to], err = d.Value(r.event.Values[d.first:]); err != nil {
+			return d.to, err
+		}
+	}
+	return WholeRecord, nil
 }
 
 // identify sets the key, the ID and the route, or returns the field that is at fault.

@@ -48,6 +48,8 @@ type Rules struct {
 	id, key, time, arrival, currency int
 	hashed                           []int
 	plan
+	// identity reads nothing but the ID and the key, or is nil if these Rules do.
+	identity *Rules
 }
 
 const (
@@ -57,6 +59,15 @@ const (
 
 // New checks a Spec. Its error is a fault.InvalidSpec.
 func New(spec Spec) (*Rules, error) {
+	r, err := compile(spec)
+	if err != nil {
+		return nil, err
+	}
+	r.identity, err = compile(Spec{Input: v1alpha1.Input{ID: spec.Input.ID, Derived: spec.Input.Derived}, ID: spec.ID, Key: spec.Key})
+	return r, err
+}
+
+func compile(spec Spec) (*Rules, error) {
 	r := &Rules{spec: spec, fields: slices.Clone(spec.Fields), maxFutureSkew: noLimit, maxAge: noLimit, id: unused, currency: unused}
 	if skew := spec.Watermark.MaxFutureSkew.Duration; skew > 0 {
 		r.maxFutureSkew, r.errFuture = skew.Milliseconds(), fmt.Errorf("is more than %s (maxFutureSkew) ahead of the event's arrival", skew)
@@ -83,10 +94,15 @@ func New(spec Spec) (*Rules, error) {
 		r.currency = r.add(Field{Name: "input.currency.field", Path: guard.Field})
 		r.errCurrency = fmt.Errorf("is not %s", guard.Code)
 	}
-	if err := r.compile(spec.Input, r.fields); err != nil {
+	if err := r.plan.compile(spec.Input, r.fields); err != nil {
 		return nil, fault.Errorf(fault.InvalidSpec, "spec.%w", err)
 	}
 	return r, nil
+}
+
+// identifies reports whether a field has a part in the ID or the route.
+func (r *Rules) identifies(field int) bool {
+	return field == r.id || field == r.key || slices.Contains(r.hashed, field)
 }
 
 func (r *Rules) add(field Field) int {

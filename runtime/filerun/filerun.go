@@ -19,6 +19,8 @@ import (
 	"tidemark.dev/tidemark/runtime/checkpoint"
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/event"
+	"tidemark.dev/tidemark/runtime/files"
 	"tidemark.dev/tidemark/runtime/statedir"
 	"tidemark.dev/tidemark/runtime/store"
 	"tidemark.dev/tidemark/runtime/workload"
@@ -96,8 +98,13 @@ func Run(ctx context.Context, job Job) (Result, error) {
 }
 
 func (r *run) openInputs() error {
-	for _, path := range r.Files {
-		in, err := openInput(path)
+	options := files.Options{CSV: r.Config.Pipeline().Input.CSV}
+	if rules, ok := r.rules.(interface{ Events() *event.Rules }); ok {
+		options = rules.Events().Files()
+	}
+	for i, name := range names(r.Files) {
+		path := r.Files[i]
+		in, err := openInput(path, name, len(r.Files), options)
 		if err != nil {
 			return err
 		}
@@ -105,7 +112,7 @@ func (r *run) openInputs() error {
 		if r.inputs = append(r.inputs, in); twice {
 			return fmt.Errorf("%s is named twice", path)
 		}
-		r.Progress.Total.Add(in.size())
+		r.Progress.Total.Add(in.file.Size())
 	}
 	return nil
 }
@@ -138,7 +145,7 @@ func (r *run) open(ctx context.Context) error {
 			return fmt.Errorf("the checkpoint in %s: %w", r.Dir, err)
 		}
 	}
-	r.outputs, err = openOutputs(r.Dir, r.rules.Outputs(), r.from.Outputs)
+	r.outputs, err = openOutputs(r.Dir, r.rules.Outputs(), r.from.Outputs, r.from.Result != nil)
 	return err
 }
 
@@ -166,6 +173,6 @@ func (r *run) commit(ctx context.Context, s *saved) error {
 func (r *run) close() {
 	r.outputs.close()
 	for _, in := range r.inputs {
-		_ = in.file.Close() // It was only read.
+		in.file.Close()
 	}
 }

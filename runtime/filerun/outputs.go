@@ -22,7 +22,8 @@ type output struct {
 func outputPath(dir string, o sink.Output) string { return filepath.Join(dir, o.Name+".jsonl") }
 
 // openOutputs cuts each file back to its size at a checkpoint. What followed is then written again, the same.
-func openOutputs(dir string, kinds []sink.Output, sizes []int64) (files outputs, err error) {
+// What follows a finished run is a recount's, and stays.
+func openOutputs(dir string, kinds []sink.Output, sizes []int64, finished bool) (files outputs, err error) {
 	for i, kind := range kinds {
 		file, err := os.OpenFile(outputPath(dir, kind), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 		if err != nil {
@@ -34,7 +35,7 @@ func openOutputs(dir string, kinds []sink.Output, sizes []int64) (files outputs,
 			return files, err
 		} else if info.Size() < sizes[i] {
 			return files, fmt.Errorf("%s has been shortened or removed since the run wrote it; delete %s to start again", file.Name(), dir)
-		} else if info.Size() > sizes[i] {
+		} else if info.Size() > sizes[i] && !finished {
 			if err := file.Truncate(sizes[i]); err != nil {
 				return files, err
 			}

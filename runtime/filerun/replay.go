@@ -3,8 +3,6 @@ package filerun
 import (
 	"container/heap"
 	"context"
-	"errors"
-	"io"
 
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/frame"
@@ -28,10 +26,12 @@ type playing struct {
 	*engine.Partition
 	size   int64
 	blocks chan *block
-	// block holds the next record, at index next, which is due at arrival. Its first line is number line.
-	block         *block
-	next          int
-	line, arrival int64
+	// block holds the next record, at index next, which is due at arrival.
+	block   *block
+	next    int
+	arrival int64
+	// shown is how much of the file counts as done.
+	shown int64
 }
 
 type queue []*playing
@@ -50,14 +50,13 @@ func (q *queue) Pop() any {
 
 func (r *replay) add(ctx context.Context, at position, blocks chan *block) error {
 	f := &playing{
-		Partition: r.reader.Add(len(r.files), 0, engine.Input{Mark: at.Line, Cursor: at.Byte, Watermark: at.Watermark}, at.Advanced),
-		size:      at.Size, blocks: blocks, line: at.Line,
+		Partition: r.reader.Add(len(r.files), 0, engine.Input{Mark: at.Line, Watermark: at.Watermark}, at.Advanced),
+		size:      at.Size, blocks: blocks,
 	}
 	if r.clock != 0 {
 		f.CaughtUp, r.nextTick = engine.None, r.timing.NextEmit(r.clock)
 	}
 	r.files = append(r.files, f)
-	r.progress.Done.Add(at.Byte)
 	more, err := r.fill(ctx, f)
 	if more {
 		heap.Push(&r.queue, f)
@@ -69,10 +68,9 @@ func (r *replay) add(ctx context.Context, at position, blocks chan *block) error
 func (r *replay) fill(ctx context.Context, f *playing) (bool, error) {
 	for f.block == nil || f.next == len(f.block.records) {
 		if done := f.block; done != nil {
-			f.line += done.lines
-			r.reader.Pass(f.Partition, f.line, done.end)
-			r.progress.Done.Add(done.end - done.start)
-			if errors.Is(done.err, io.EOF) {
+			r.reader.Pass(f.Partition, done.End, 0)
+			r.progress.Done.Add(done.Read - f.shown)
+			if f.shown = done.Read; done.err != nil {
 				f.Flags |= frame.Ended
 				return false, nil
 			}
@@ -82,7 +80,7 @@ func (r *replay) fill(ctx context.Context, f *playing) (bool, error) {
 		if f.block, ok = receive(ctx, f.blocks); !ok {
 			return false, ctx.Err()
 		}
-		if f.block.parsed.Wait(); f.block.err != nil && !errors.Is(f.block.err, io.EOF) {
+		if f.block.parsed.Wait(); f.block.failed() {
 			return false, f.block.err
 		}
 		f.next = 0
@@ -106,11 +104,7 @@ func (r *replay) play(ctx context.Context, enough func() bool) (ended bool, err 
 			start = b.records[f.next-1].payloadEnd
 		}
 		record := &b.records[f.next]
-		cursor := b.start + int64(record.dataEnd)
-		if int(record.dataEnd) == len(b.data) {
-			cursor = b.end
-		}
-		r.reader.Propose(f.Partition, f.line+int64(record.line), cursor, b.payloads[start:record.payloadEnd], record.Proposal, r.clock)
+		r.reader.Propose(f.Partition, b.First+int64(record.line), 0, b.payloads[start:record.payloadEnd], record.Proposal, r.clock)
 		f.next++
 		if more, err := r.fill(ctx, f); err != nil {
 			return false, err
@@ -151,7 +145,7 @@ func (r *replay) positions() []position {
 	positions := make([]position, len(r.files))
 	for i, f := range r.files {
 		positions[i] = position{
-			Size: f.size, Line: f.To, Byte: f.Cursor, Hash: f.block.hashThrough(f.Cursor),
+			Size: f.size, Line: f.To, Blocks: f.block.count, Hash: f.block.hash,
 			Watermark: f.Watermark, Advanced: f.Advanced, Ended: f.Flags&frame.Ended != 0,
 		}
 	}

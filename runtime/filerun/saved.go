@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/statedir"
 )
@@ -35,9 +33,9 @@ type saved struct {
 // position is how far a file has been read.
 type position struct {
 	Size int64 `json:"size"`
-	// Line is the number of the next line, Byte its offset, and Hash that of everything before it.
+	// Line is the number of the next line. Blocks counts the blocks that have been begun, and Hash covers them.
 	Line      int64  `json:"line"`
-	Byte      int64  `json:"byte"`
+	Blocks    int64  `json:"blocks"`
 	Hash      uint64 `json:"hash"`
 	Watermark int64  `json:"watermark"`
 	Advanced  int64  `json:"advanced"`
@@ -67,7 +65,7 @@ func start(job Job, rules engine.Workload, inputs []*input) *saved {
 	}
 	var files engine.Inputs
 	for _, in := range inputs {
-		s.Inputs = append(s.Inputs, position{Size: in.size(), Line: 1, Hash: xxh3.Hash(nil), Watermark: engine.None})
+		s.Inputs = append(s.Inputs, position{Size: in.file.Size(), Line: 1, Watermark: engine.None})
 		files = append(files, []engine.Input{engine.NewInput(1)})
 	}
 	shard, merger := engine.NewState(1, files), engine.NewState(1, engine.ShardInputs(shards))
@@ -99,8 +97,11 @@ func resume(state []byte, job Job, rules engine.Workload, inputs []*input) (*sav
 	switch {
 	case s.Version != savedVersion:
 		return nil, other(fmt.Sprintf("in format %d, which this release does not know", s.Version))
+	case len(s.Inputs) > 0 && s.Inputs[0].Blocks == 0:
+		// Nothing was saved, so a spec or a file that stopped the run may have been put right.
+		return start(job, rules, inputs), nil
 	case s.Rules != describe(job, rules):
-		return nil, other("of another spec: its name, fields, window, watermark or deduplication differ")
+		return nil, other("of another spec: its name, input, fields, window, watermark or deduplication differ")
 	case len(s.Inputs) != len(inputs):
 		return nil, other(fmt.Sprintf("of other input: %d files, not %d", len(s.Inputs), len(inputs)))
 	}

@@ -101,7 +101,7 @@ func (s *stages) startParsing(ctx context.Context) ([]chan *block, error) {
 	for _, in := range s.inputs {
 		blocks := make(chan *block, max(2, 2*cores/len(s.inputs)))
 		files = append(files, blocks)
-		readers.Go(func() { in.read(ctx, min(max(readAheadBytes/len(s.inputs), leastBlock), greatestBlock), work, blocks) })
+		readers.Go(func() { in.read(ctx, work, blocks) })
 	}
 	go func() {
 		readers.Wait()

@@ -12,7 +12,7 @@ import (
 type Block struct {
 	// Data is the records' text, uncompressed. A record that is too large has lost its tail.
 	Data []byte
-	// The records have numbers in [First, End): lines from 1 in JSON Lines and CSV, and otherwise rows from 1.
+	// The records have numbers in [First, End): lines in JSON Lines and CSV, and otherwise elements or rows, from 1.
 	First, End int64
 	// Read is about how much of the file as stored has been consumed, for showing progress.
 	Read int64

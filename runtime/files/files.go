@@ -18,13 +18,15 @@ import (
 )
 
 // headBytes is how much of a file is looked at to find its format and its header.
-const headBytes = 256 << 10
+const headBytes = 64 << 10
 
 // Options say what a file is expected to hold.
 type Options struct {
-	// Columns are the paths that a CSV file must have. The first row that has them all is its header.
+	// Columns are the paths that a CSV or Parquet file must have. In CSV, the first row that has them all is the header.
 	Columns []string
-	CSV     *v1alpha1.CSVFormat
+	// Wanted are all the paths that will be read. If there are any, the other columns of a Parquet file are skipped.
+	Wanted []string
+	CSV    *v1alpha1.CSVFormat
 }
 
 // File is read once, from start to end, by one goroutine.
@@ -90,14 +92,14 @@ func New(name string, r io.Reader, options Options) (*File, error) {
 	if sized, ok := r.(sizedReaderAt); ok {
 		f.size = sized.Size()
 	}
-	if err := f.start(options); err != nil {
+	if err := f.start(r, options); err != nil {
 		f.Close()
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return f, nil
 }
 
-func (f *File) start(options Options) error {
+func (f *File) start(stored io.Reader, options Options) error {
 	in, err := f.unpack()
 	if err != nil {
 		return err
@@ -105,6 +107,10 @@ func (f *File) start(options Options) error {
 	head, err := in.Peek(headBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return explain(err)
+	}
+	if bytes.HasPrefix(head, []byte(parquetMagic)) && bytes.IndexByte(head, 0) >= 0 {
+		f.format, err = newParquet(stored, &f.raw, options)
+		return err
 	}
 	if bytes.HasPrefix(head, []byte(byteOrderMark)) {
 		head = head[len(byteOrderMark):]

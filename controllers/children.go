@@ -31,7 +31,7 @@ type applied struct{ digest, version string }
 // version ignores changes of status in the kinds that have a generation.
 func version(object client.Object) string {
 	if generation := object.GetGeneration(); generation > 0 {
-		return fmt.Sprint(object.GetUID(), generation)
+		return fmt.Sprintf("%s/%d", object.GetUID(), generation)
 	}
 	return object.GetResourceVersion()
 }

@@ -12,6 +12,7 @@ import (
 	"tidemark.dev/tidemark/controllers/objects"
 	"tidemark.dev/tidemark/controllers/plan"
 	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/workload"
 )
 
 // desiredRelease returns the release that a spec asks for.
@@ -19,7 +20,7 @@ func desiredRelease(builder objects.Pipeline, spec *v1alpha1.PipelineSpec, parti
 	if err := manifest.Check(&spec.Operations); err != nil {
 		return nil, err
 	}
-	if err := particular.checkPaths(); err != nil {
+	if _, err := workload.For(&particular.config); err != nil {
 		return nil, err
 	}
 	template, err := builder.Template(defaults, spec.Pods)
@@ -90,7 +91,7 @@ func desiredRestore(restore *v1alpha1.Restore, record *plan.Record, savepoints [
 	return &control.Restore{Token: token, URL: savepoints[i].Status.URL}, nil
 }
 
-// stateURL is where a pipeline's state lives. A release's URL is known to parse.
+// stateURL is where a pipeline's state lives.
 func stateURL(config control.Config) string {
 	location, err := url.Parse(config.Pipeline().Checkpoints.URL)
 	if err != nil {

@@ -2,8 +2,6 @@ package controllers
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -11,7 +9,6 @@ import (
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/controllers/health"
 	"tidemark.dev/tidemark/runtime/control"
-	"tidemark.dev/tidemark/runtime/decode"
 )
 
 // pipeline is a resource of any pipeline kind.
@@ -30,9 +27,7 @@ type kind struct {
 
 type particulars struct {
 	// config holds a copy of the spec.
-	config control.Config
-	// paths maps a field of the spec to the path into an event that it holds.
-	paths      map[string]string
+	config     control.Config
 	conditions []metav1.Condition
 }
 
@@ -42,34 +37,14 @@ var kinds = []kind{{
 	describe: func(p pipeline) particulars { return describeRevenue(&p.(*v1alpha1.RevenuePipeline).Spec) },
 }}
 
-func (p particulars) checkPaths() error {
-	for _, field := range slices.Sorted(maps.Keys(p.paths)) {
-		if err := decode.CheckPath(p.paths[field]); err != nil {
-			return fmt.Errorf("spec.%s: %w", field, err)
-		}
-	}
-	return nil
-}
-
 func describeRevenue(spec *v1alpha1.RevenuePipelineSpec) particulars {
-	paths := map[string]string{
-		"fields.eventID": spec.Fields.EventID, "fields.eventTime": spec.Fields.EventTime,
-		"fields.amount": spec.Fields.Amount, "fields.userID": spec.Fields.UserID,
-	}
-	if spec.Fields.ArrivalTime != "" {
-		paths["fields.arrivalTime"] = spec.Fields.ArrivalTime
-	}
-	for name, path := range spec.Fields.Dimensions {
-		paths["fields.dimensions."+name] = path
-	}
-	for i, path := range spec.Deduplication.Fingerprint {
-		paths[fmt.Sprintf("deduplication.fingerprint[%d]", i)] = path
-	}
 	open := spec.Window.Size.Duration + spec.Window.AllowedLateness.Duration
 	retries := health.Condition(v1alpha1.ConditionRetriesCovered, true, "FullRetention", "An ID is remembered for as long as its window takes corrections")
 	if retention := spec.Deduplication.Retention; retention != nil && retention.Duration < open {
 		retries = health.Condition(v1alpha1.ConditionRetriesCovered, false, "ShortRetention",
 			fmt.Sprintf("A retry that arrives between %s and %s after its first copy may be counted twice", retention.Duration, open))
 	}
-	return particulars{control.Config{Revenue: spec.DeepCopy()}, paths, []metav1.Condition{retries}}
+	spec = spec.DeepCopy()
+	spec.Recount = v1alpha1.RecountPolicy{} // Only recounts read it.
+	return particulars{control.Config{Revenue: spec}, []metav1.Condition{retries}}
 }

@@ -50,8 +50,6 @@ type Options struct {
 	LeaseNamespace string
 	// MetricsAddress and HealthAddress are listened on, unless "0".
 	MetricsAddress, HealthAddress string
-	// Workers carries the requests for the workers' status.
-	Workers http.RoundTripper
 }
 
 // Run runs the operator until ctx ends.
@@ -145,11 +143,13 @@ func addController(ctx context.Context, mgr manager.Manager, kind kind, options 
 		kind: kind, defaults: options.Defaults, memories: map[client.ObjectKey]*memory{},
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("tidemark"),
 	}
+	// Workers are reached directly, never through a proxy.
+	transport := &http.Transport{IdleConnTimeout: time.Minute}
 	// Sources are started before the first pass.
 	answers := source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		r.newMemory = func(key client.ObjectKey) *memory {
 			wake := func() { queue.Add(reconcile.Request{NamespacedName: key}) }
-			return &memory{prober: fleet.NewProber(ctx, options.Workers, wake), applied: map[string]applied{}}
+			return &memory{prober: fleet.NewProber(ctx, transport, wake), applied: map[string]applied{}}
 		}
 		return nil
 	})
@@ -165,7 +165,7 @@ func addController(ctx context.Context, mgr manager.Manager, kind kind, options 
 	})
 	watcher := builder.ControllerManagedBy(mgr).For(kind.new()).WatchesRawSource(answers).
 		Watches(&corev1.Pod{}, toPipeline).Watches(&corev1.ConfigMap{}, toPipeline).Watches(&v1alpha1.Savepoint{}, toPipeline).
-		WithOptions(controller.Options{MaxConcurrentReconciles: concurrentPasses, ReconciliationTimeout: passTimeout, SkipNameValidation: new(true)})
+		WithOptions(controller.Options{MaxConcurrentReconciles: concurrentPasses, ReconciliationTimeout: passTimeout})
 	for _, child := range childKinds(options.Defaults) {
 		watcher = watcher.Watches(metadataOf(child), toPipeline)
 	}

@@ -53,6 +53,11 @@ type memory struct {
 	prober        *fleet.Prober
 	recordVersion string
 	applied       map[string]applied
+	failure       string
+	// release is what the spec asked for as of releaseOf. Making it compiles the spec's expressions.
+	release   *plan.Release
+	refusal   error
+	releaseOf string
 }
 
 // pass is one reconcile of one pipeline.
@@ -137,7 +142,7 @@ func (p *pass) advance(ctx context.Context) (plan.Plan, error) {
 	}
 	in := plan.Input{
 		Now: p.now, Name: p.builder.Name(), Generation: p.object.GetGeneration(), Spec: p.spec,
-		Purge: p.object.GetDeletionTimestamp() != nil, Record: record, Pods: p.workers, Savepoints: p.savepoints,
+		Purge: p.object.GetDeletionTimestamp() != nil, Record: record, Pods: p.workers, Savepoints: p.savepoints, Failure: p.memory.failure,
 	}
 	refusal := p.desire(ctx, &in)
 	if record == nil && in.Desired == nil {
@@ -150,11 +155,17 @@ func (p *pass) advance(ctx context.Context) (plan.Plan, error) {
 	for _, event := range step.Events {
 		p.record(event)
 	}
-	return step, cmp.Or(p.carryOut(ctx, step), p.tendSavepoints(ctx, step), refusal)
+	err = p.carryOut(ctx, step)
+	p.memory.failure = explain(err).Message
+	return step, cmp.Or(err, p.tendSavepoints(ctx, step), refusal)
 }
 
 func (p *pass) desire(ctx context.Context, in *plan.Input) error {
-	release, err := desiredRelease(p.builder, p.spec, p.kind.describe(p.object), p.defaults)
+	if current := version(p.object); p.memory.releaseOf != current {
+		p.memory.release, p.memory.refusal = desiredRelease(p.builder, p.spec, p.kind.describe(p.object), p.defaults)
+		p.memory.releaseOf = current
+	}
+	release, err := p.memory.release, p.memory.refusal
 	if err == nil {
 		in.Schedule, err = manifest.Schedule(p.spec.Savepoints)
 	}

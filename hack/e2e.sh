@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs test/e2e in a fresh cluster of three nodes. Arguments go to the test binary. See docs/operations.md.
+# Runs test/e2e in a fresh cluster of three nodes. Arguments go to the test binary. See docs/development.md.
 # Needs bin/tidemark and dist/image.tar, which `make test-e2e` builds. E2E_CLUSTER=kind uses kind.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -23,4 +23,4 @@ trap 'exit 130' INT TERM
 "$cluster" load dist/image-next.tar
 
 cd test/e2e
-"$cluster" exec ../../bin/e2e.test -test.v -test.timeout 40m -nodes "$cluster" "$@"
+"$cluster" exec ../../bin/e2e.test -test.v -test.parallel 8 -test.timeout 40m -nodes "$cluster" "$@"

@@ -3,9 +3,8 @@ package main
 import (
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
-	"time"
+	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -18,8 +17,7 @@ import (
 )
 
 func operatorCommand() *cobra.Command {
-	// Workers are reached directly, never through a proxy.
-	options := controllers.Options{Workers: &http.Transport{IdleConnTimeout: time.Minute}}
+	var options controllers.Options
 	var defaultsFile string
 	command := &cobra.Command{
 		Use:   "operator",
@@ -37,6 +35,8 @@ func operatorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// The operator is mostly idle, so it trades a little CPU for a smaller heap.
+			debug.SetGCPercent(40)
 			logger := logr.FromSlogHandler(slog.NewJSONHandler(command.ErrOrStderr(), nil))
 			log.SetLogger(logger)
 			klog.SetLogger(logger)

@@ -14,7 +14,6 @@ spec:
       app.kubernetes.io/name: tidemark-operator
       app.kubernetes.io/instance: "tidemark"
   policyTypes: [Ingress]
-
 ---
 # Source: tidemark/templates/rbac.yaml
 apiVersion: v1
@@ -61,7 +60,6 @@ data:
           matchLabels:
             app.kubernetes.io/name: tidemark-operator
             app.kubernetes.io/instance: "tidemark"
-
 ---
 # Source: tidemark/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -101,7 +99,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - {apiGroups: [tidemark.dev], resources: [revenuepipelines, revenuepipelines/scale, savepoints], verbs: [get, list, watch]}
-
 ---
 # Source: tidemark/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

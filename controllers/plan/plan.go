@@ -32,6 +32,8 @@ type Input struct {
 	Record     *Record
 	Pods       fleet.Fleet
 	Savepoints []v1alpha1.Savepoint
+	// Failure is why the last step could not be carried out, if it could not.
+	Failure string
 }
 
 // Plan is the next step. Record and Config must be stored before anything else is done.
@@ -144,6 +146,7 @@ func (p *planner) dutiesDigest() string {
 func ApplyAtOnce(to, from *v1alpha1.PipelineSpec) {
 	to.Replicas = from.Replicas
 	to.EmitInterval = from.EmitInterval
+	to.Archive = from.Archive
 	to.Checkpoints.Interval = from.Checkpoints.Interval
 	to.Exchange.MaxMiB = from.Exchange.MaxMiB
 	to.Source.AcknowledgeLoss = from.Source.AcknowledgeLoss

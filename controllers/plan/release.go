@@ -209,6 +209,9 @@ func (p *planner) rejectsAll() bool {
 
 // cause says why a release is not healthy.
 func (p *planner) cause() string {
+	if p.Failure != "" {
+		return p.Failure
+	}
 	for ordinal := range p.r.Pods {
 		if pod := p.Pods.At(ordinal); pod.Status == nil && !pod.Stuck {
 			return p.unavailable(pod).Message

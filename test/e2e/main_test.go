@@ -31,6 +31,7 @@ var (
 	image     = flag.String("image", "localhost/tidemark:e2e", "the image, already on the nodes")
 	nextImage = flag.String("next-image", "localhost/tidemark:e2e-next", "another tag of it, to upgrade to")
 	nodes     = flag.String("nodes", "", "a script with the node commands of hack/cluster/cluster.sh")
+	binary    = flag.String("binary", "../../bin/tidemark", "the program that is in the image")
 
 	killOperator = flag.Bool("kill-operator", false, "kill the operator after every step that it records")
 	stateIDs     = flag.Int("ids", 0, "fill the state with this many IDs first, and hold the stalls to their limits")

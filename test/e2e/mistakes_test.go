@@ -4,7 +4,12 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/controllers/plan"
+	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/test/servers"
 	"tidemark.dev/tidemark/test/workload"
 )
@@ -80,8 +87,8 @@ func TestABadImageAndAnUnreachableBrokerAreNamedAndFixed(t *testing.T) {
 func TestWrongFieldPathsAreNamed(t *testing.T) {
 	p, _ := smallPipeline(t, "paths")
 	p.edit("fields: {amount: 'total['}").apply().await("InvalidSpec", "spec.fields.amount")
-	p.edit("fields: {amount: total}").apply().await("AllRecordsInvalid", "total")
-	p.edit("fields: {amount: amount, dimensions: {country: county}}, state: {reset: 1}").apply().await("Running")
+	p.edit("fields: {amount: total}, state: {reset: 1}").apply().await("AllRecordsInvalid", "total")
+	p.edit("fields: {amount: amount, dimensions: {country: county}}, state: {reset: 2}").apply().await("Running")
 	p.awaitCondition(v1alpha1.ConditionRecordsValid, "FieldNeverSeen", "country")
 }
 
@@ -95,6 +102,13 @@ func TestAChangedSecretReachesTheWorkers(t *testing.T) {
 	check := p.undisturbed(1)
 	p.setSecret("database", "url: %q", database)
 	p.await("Running")
+	eventually(t, stepLimit, func() error {
+		output, err := readTables(t.Context(), database)
+		if err == nil && len(output.Results) == 0 {
+			err = errors.New("the table is empty")
+		}
+		return err
+	})
 	check()
 }
 
@@ -121,4 +135,37 @@ func TestATerminatingNamespaceIsNotHeldUp(t *testing.T) {
 	p, _ := smallPipeline(t, "terminating")
 	p.edit("deletionPolicy: Delete").apply().await("Running")
 	p.kubectl("", "delete", "namespace", p.namespace, "--timeout=90s")
+}
+
+// A worker on this host, with the pipeline's Config under another UID, is the same manifest applied in another cluster.
+func TestTwoLivePipelinesNeverShareState(t *testing.T) {
+	p, _ := smallPipeline(t, "contested")
+	generation := p.edit("checkpoints: {interval: 3s}, kafka: {brokers: [%q]}", kafka.Addrs()[0]).apply().await("Running").Status.StateGeneration
+	var config control.Config
+	must(t, json.Unmarshal([]byte(p.kubectl("", "get", "configmap", name+"-revenue", "-o", `jsonpath={.data.config\.json}`)), &config))
+	config.UID, config.Serial = "in-another-cluster", time.Now().UnixMilli()
+	file := filepath.Join(t.TempDir(), control.ConfigKey)
+	must(t, os.WriteFile(file, plan.Encode(config), 0o600))
+	address, err := servers.FreeAddr("")
+	must(t, err)
+	rival := servers.NewProcess(t, servers.Command{Name: "rival", Path: *binary, Env: s3.Env(), Args: []string{
+		"worker", "--config-file", file, "--name", name + "-revenue-0", "--data-dir", t.TempDir(), "--listen", address,
+	}})
+	// It outwaits the silence after which it would take over.
+	eventually(t, time.Minute, func() error {
+		response, err := http.Get("http://" + address + control.StatusPath)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		var status control.Status
+		must(t, json.NewDecoder(response.Body).Decode(&status))
+		if len(status.Problems) == 0 || status.Problems[0].Reason != "StateInUse" || time.Since(status.Problems[0].Since) < 20*time.Second {
+			return fmt.Errorf("the rival reports %+v\n%s", status, rival.Output())
+		}
+		return nil
+	})
+	if after := p.await("Running").Status.StateGeneration; after != generation {
+		t.Errorf("the generation went from %d to %d", generation, after)
+	}
 }

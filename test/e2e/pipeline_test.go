@@ -196,7 +196,7 @@ func (p *pipeline) describe() {
 		{"get", "pods,pvc,savepoints", "-o", "wide"},
 		{"events", "--for", resource},
 		{"logs", "-l", objects.PipelineLabel, "--prefix", "--tail=60", "--ignore-errors"},
-		{"logs", "--namespace", operatorNamespace, "deployment/tidemark-operator", "--tail=20"},
+		{"logs", "--namespace", operatorNamespace, "deployment/tidemark-operator", "--tail=5"},
 	} {
 		output, _ := run("", "kubectl", append([]string{"--namespace", p.namespace, "--request-timeout=10s"}, args...)...)
 		p.t.Logf("kubectl %s\n%s", strings.Join(args, " "), output)

@@ -4,6 +4,7 @@ package control
 
 import (
 	"fmt"
+	"strings"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
 )
@@ -25,7 +26,7 @@ type Config struct {
 	// its clock, in Unix milliseconds, and the last serial plus one. No task is claimed under an older serial.
 	Serial int64 `json:"serial"`
 
-	// Revenue is the spec, with its defaults applied.
+	// One of these is the spec, with its defaults applied.
 	Revenue *v1alpha1.RevenuePipelineSpec `json:"revenue,omitempty"`
 
 	// Workers maps a pod's name to its duties. The reader of a source partition runs beside one of the shards.
@@ -67,17 +68,43 @@ func TaskName(task, shards int) string {
 	return fmt.Sprintf("shard-%d", task)
 }
 
-// Kind is the pipeline's kind in lower case.
-func (c *Config) Kind() string { return "revenuepipeline" }
+// ConfigOf returns a Config that holds a copy of a resource's spec and nothing else.
+func ConfigOf(pipeline v1alpha1.Pipeline) (c Config) {
+	switch p := pipeline.(type) {
+	case *v1alpha1.RevenuePipeline:
+		c.Revenue = p.Spec.DeepCopy()
+	}
+	return c
+}
 
-// Pipeline returns the part of the spec that all kinds share.
-func (c *Config) Pipeline() *v1alpha1.PipelineSpec { return &c.Revenue.PipelineSpec }
+// Spec returns a Config that holds the spec and nothing else.
+func (c *Config) Spec() Config { return Config{Version: c.Version, Revenue: c.Revenue} }
+
+func (c *Config) held() (kind string, spec *v1alpha1.PipelineSpec) {
+	switch {
+	case c.Revenue != nil:
+		return "RevenuePipeline", &c.Revenue.PipelineSpec
+	}
+	return "", nil
+}
+
+// ResourceKind is the pipeline's kind.
+func (c *Config) ResourceKind() string {
+	kind, _ := c.held()
+	return kind
+}
+
+// Kind is the pipeline's kind in lower case.
+func (c *Config) Kind() string { return strings.ToLower(c.ResourceKind()) }
+
+// Pipeline returns the part of the spec that all kinds share, or nil for a kind that this release does not know.
+func (c *Config) Pipeline() *v1alpha1.PipelineSpec {
+	_, spec := c.held()
+	return spec
+}
 
 // StatePrefix is where the pipeline's state lives below checkpoints.url.
 func (c *Config) StatePrefix() string { return c.Namespace + "/" + c.Kind() + "/" + c.Name + "/" }
 
 // Identity names the pipeline's consumer group, and by default its exchange topic.
 func (c *Config) Identity() string { return "tidemark." + c.Namespace + "." + c.Kind() + "." + c.Name }
-
-// Spec returns a Config that holds the spec and nothing else.
-func (c *Config) Spec() Config { return Config{Version: c.Version, Revenue: c.Revenue} }

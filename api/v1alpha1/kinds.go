@@ -1,0 +1,28 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Pipeline is a resource of any kind that the stream engine runs.
+// +kubebuilder:object:generate=false
+type Pipeline interface {
+	metav1.Object
+	runtime.Object
+	// Shared returns the parts that every kind of pipeline has.
+	Shared() (*PipelineSpec, *PipelineStatus)
+}
+
+// PipelineKind makes the resources of one kind of Pipeline.
+// +kubebuilder:object:generate=false
+type PipelineKind struct {
+	Name    string
+	New     func() Pipeline
+	NewList func() runtime.Object
+}
+
+// PipelineKinds are all the kinds of Pipeline.
+var PipelineKinds = []PipelineKind{
+	{"RevenuePipeline", func() Pipeline { return new(RevenuePipeline) }, func() runtime.Object { return new(RevenuePipelineList) }},
+}

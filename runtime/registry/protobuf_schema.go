@@ -38,13 +38,18 @@ type protoFiles struct {
 	linked protoregistry.Files
 }
 
-func newProtobuf(text string, references []reference) (transcoder, error) {
-	const own = "(schema)"
-	files := protoFiles{texts: map[string]string{
-		own:                            text,
+// builtIn returns Confluent's own files. The first defines only options.
+func builtIn() map[string]string {
+	return map[string]string{
 		"confluent/meta.proto":         `syntax = "proto3";`,
 		"confluent/type/decimal.proto": `syntax = "proto3"; package confluent.type; message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
-	}}
+	}
+}
+
+func newProtobuf(text string, references []reference) (transcoder, error) {
+	const own = "(schema)"
+	files := protoFiles{texts: builtIn()}
+	files.texts[own] = text
 	for _, r := range references {
 		files.texts[r.name] = r.text
 	}

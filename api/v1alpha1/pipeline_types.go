@@ -44,6 +44,8 @@ type PipelineSpec struct {
 	Sinks []Sink `json:"sinks"`
 	// Checkpoints says where and how often state is saved. State lives below URL/NAMESPACE/KIND/NAME.
 	Checkpoints Checkpoints `json:"checkpoints"`
+	// Archive, if set, keeps the raw records for longer than Kafka does. An edit restarts nothing.
+	Archive *Archive `json:"archive,omitempty"`
 	// State controls what the pipeline starts from.
 	// +kubebuilder:default={}
 	// +optional

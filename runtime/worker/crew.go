@@ -29,7 +29,8 @@ type crew struct {
 	tasks, prefetches []*activity
 	reader            *activity
 	// slots are the shards whose source partitions the reader has.
-	slots []int
+	slots    []int
+	archiver archiver
 }
 
 func newCrew(w *Worker, g *generation.Generation) (*crew, error) {
@@ -89,6 +90,7 @@ func (c *crew) assign(duties control.Duties, current bool) {
 			c.board.report("clean up "+name, c.FS.RemoveAll(c.taskPath(task)))
 		}
 	}
+	c.assignArchiver(slots)
 	if c.reader == nil {
 		c.board.post(func() { c.board.readerStarting, c.board.posted.Partitions = len(slots) > 0, nil })
 		if len(slots) > 0 {
@@ -98,7 +100,7 @@ func (c *crew) assign(duties control.Duties, current bool) {
 }
 
 func (c *crew) stop(grace time.Duration) {
-	stop(c.Sched, 0, append(c.prefetches, c.reader)...)
+	stop(c.Sched, 0, append(c.prefetches, c.reader, c.archiver.activity)...)
 	stop(c.Sched, grace, c.tasks...)
 	c.board.post(func() { clear(c.board.tasks); c.board.posted.Partitions = nil })
 }

@@ -62,6 +62,10 @@ type RevenuePipelineSpec struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	EmitFrom *metav1.Time `json:"emitFrom,omitempty"`
+	// Recount says how FINAL windows are recounted. An edit restarts nothing.
+	// +kubebuilder:default={}
+	// +optional
+	Recount RecountPolicy `json:"recount,omitzero"`
 	// KeepRawInvalid puts the raw record in the invalid output. It may hold personal data.
 	KeepRawInvalid bool `json:"keepRawInvalid,omitempty"`
 }

@@ -74,6 +74,34 @@ spec:
           spec:
             description: Spec is the desired state.
             properties:
+              archive:
+                description: Archive, if set, keeps the raw records for longer than
+                  Kafka does. An edit restarts nothing.
+                properties:
+                  interval:
+                    default: 5m
+                    description: Interval is the longest time between two objects
+                      of a partition that has new records.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be whole milliseconds from 100ms to 1h, with the
+                        units h, m, s or ms (write 1d as 24h)
+                      rule: self.matches('^(0|([0-9]+([.][0-9]{1,3})?[hms]|[0-9]+ms)+)$')
+                        && duration(self) >= duration('100ms') && duration(self) <=
+                        duration('1h')
+                  retention:
+                    default: 2160h
+                    description: Retention is how long after its Kafka timestamp a
+                      record is kept.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be whole milliseconds from 1m to 876000h, with
+                        the units h, m, s or ms (write 1d as 24h)
+                      rule: self.matches('^(0|([0-9]+([.][0-9]{1,3})?[hms]|[0-9]+ms)+)$')
+                        && duration(self) >= duration('1m') && duration(self) <= duration('876000h')
+                type: object
               checkpoints:
                 description: Checkpoints says where and how often state is saved.
                   State lives below URL/NAMESPACE/KIND/NAME.
@@ -982,6 +1010,34 @@ spec:
                   operator's as kubectl patch would. The container is named worker.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              recount:
+                default: {}
+                description: Recount says how FINAL windows are recounted. An edit
+                  restarts nothing.
+                properties:
+                  memoryMiB:
+                    default: 512
+                    description: MemoryMiB bounds the records that a recount holds
+                      in memory. The rest go to disk.
+                    format: int64
+                    maximum: 65536
+                    minimum: 16
+                    type: integer
+                  tolerance:
+                    description: 'Tolerance is the difference that is published without
+                      approval. Default: none.'
+                    properties:
+                      amount:
+                        description: Amount is a sum of money, such as "100.00".
+                        pattern: ^[0-9]{1,15}([.][0-9]{1,9})?$
+                        type: string
+                      percent:
+                        description: Percent is a share of the row's revenue, such
+                          as "0.1".
+                        pattern: ^[0-9]{1,3}([.][0-9]{1,9})?$
+                        type: string
+                    type: object
+                type: object
               replicas:
                 default: 1
                 description: Replicas is the number of worker pods, at most shards.

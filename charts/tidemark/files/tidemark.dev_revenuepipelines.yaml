@@ -74,6 +74,34 @@ spec:
           spec:
             description: Spec is the desired state.
             properties:
+              archive:
+                description: Archive, if set, keeps the raw records for longer than
+                  Kafka does. An edit restarts nothing.
+                properties:
+                  interval:
+                    default: 5m
+                    description: Interval is the longest time between two objects
+                      of a partition that has new records.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be whole milliseconds from 100ms to 1h, with the
+                        units h, m, s or ms (write 1d as 24h)
+                      rule: self.matches('^(0|([0-9]+([.][0-9]{1,3})?[hms]|[0-9]+ms)+)$')
+                        && duration(self) >= duration('100ms') && duration(self) <=
+                        duration('1h')
+                  retention:
+                    default: 2160h
+                    description: Retention is how long after its Kafka timestamp a
+                      record is kept.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be whole milliseconds from 1m to 876000h, with
+                        the units h, m, s or ms (write 1d as 24h)
+                      rule: self.matches('^(0|([0-9]+([.][0-9]{1,3})?[hms]|[0-9]+ms)+)$')
+                        && duration(self) >= duration('1m') && duration(self) <= duration('876000h')
+                type: object
               checkpoints:
                 description: Checkpoints says where and how often state is saved.
                   State lives below URL/NAMESPACE/KIND/NAME.
@@ -487,6 +515,286 @@ spec:
                 maxLength: 512
                 pattern: ^[^\s]+$
                 type: string
+              input:
+                default: {}
+                description: Input says how records become events.
+                properties:
+                  amount:
+                    description: 'Amount says how amounts are written. Default: decimals
+                      in whole units. It is fixed for the life of the state.'
+                    properties:
+                      encoding:
+                        default: Decimal
+                        description: |-
+                          Encoding is Base64 for the decimals of Debezium and Kafka Connect in JSON: an unscaled integer in two's
+                          complement, or an object of scale and value.
+                        enum:
+                        - Decimal
+                        - Base64
+                        type: string
+                      scale:
+                        description: 'Scale is the number of decimals that are implied:
+                          2 for cents, 6 for micros.'
+                        format: int32
+                        maximum: 38
+                        minimum: 0
+                        type: integer
+                    type: object
+                  csv:
+                    description: CSV settles what a CSV or TSV file leaves open. Without
+                      it, reading stops at the first ambiguous value.
+                    properties:
+                      dateOrder:
+                        description: DateOrder says whether 01/02/2026 is in February
+                          (DayFirst) or January (MonthFirst).
+                        enum:
+                        - DayFirst
+                        - MonthFirst
+                        type: string
+                      decimalMark:
+                        description: DecimalMark says whether 1,234 is a thousand
+                          and more (Point) or one and a bit (Comma).
+                        enum:
+                        - Point
+                        - Comma
+                        type: string
+                    type: object
+                  currency:
+                    description: Currency makes an event in any other currency invalid,
+                      so that two currencies are never added.
+                    properties:
+                      code:
+                        description: Code, such as USD, is what the field must hold,
+                          in upper or lower case.
+                        maxLength: 16
+                        pattern: ^[A-Za-z0-9]{1,16}$
+                        type: string
+                      field:
+                        default: currency
+                        description: Field is the path of an event's currency.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                    required:
+                    - code
+                    type: object
+                  derived:
+                    additionalProperties:
+                      description: Expression is CEL over the variables event, key
+                        and headers.
+                      maxLength: 2048
+                      minLength: 1
+                      type: string
+                    description: |-
+                      Derived names CEL expressions, such as total: event.quantity * event.price, which a path reads as
+                      $derived.total. Their numbers are exact. An expression is fixed for the life of the state; new ones may be added.
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-validations:
+                    - message: names must be at most 63 letters, digits and underscores,
+                        and not start with a digit
+                      rule: self.all(name, name.matches('^[A-Za-z_][A-Za-z0-9_]{0,62}$'))
+                  filter:
+                    description: Filter is a CEL expression, such as event.type ==
+                      "purchase". A record for which it is false counts as filtered.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                  id:
+                    description: ID makes an ID for records that have none, in place
+                      of the ID field. It is fixed for the life of the state.
+                    properties:
+                      hashOf:
+                        description: |-
+                          HashOf lists the paths whose values together identify an event. Retries are recognised, but two real events
+                          that agree on all of them are counted as one.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                      position:
+                        description: |-
+                          Position identifies a record by its place in the topic or file. No two events are merged, but one that
+                          a producer sends twice is counted twice.
+                        type: boolean
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'needs exactly one of hashOf and position: true'
+                      rule: has(self.hashOf) != (has(self.position) && self.position)
+                  registry:
+                    description: |-
+                      Registry turns on Avro, Protobuf and JSON Schema records in the Confluent wire format. Plain JSON is still
+                      read. Whether there is one is fixed for the life of the state; its address and credentials are not.
+                    properties:
+                      allowPlaintext:
+                        description: AllowPlaintext permits sending credentials without
+                          TLS.
+                        type: boolean
+                      password:
+                        description: Password serves basic authentication. For Confluent
+                          Cloud it is the API secret.
+                        properties:
+                          key:
+                            description: Key is the entry within it.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      tls:
+                        description: 'TLS holds certificates for an https URL. Default:
+                          the image''s root certificates.'
+                        properties:
+                          ca:
+                            description: CA holds the PEM certificates to trust instead
+                              of the image's roots.
+                            properties:
+                              key:
+                                description: Key is the entry within it.
+                                maxLength: 253
+                                pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              name:
+                                description: Name is the Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          certificate:
+                            description: Certificate holds the PEM client certificate
+                              for mutual TLS.
+                            properties:
+                              key:
+                                description: Key is the entry within it.
+                                maxLength: 253
+                                pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              name:
+                                description: Name is the Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          key:
+                            description: Key holds the PEM private key of the client
+                              certificate.
+                            properties:
+                              key:
+                                description: Key is the entry within it.
+                                maxLength: 253
+                                pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              name:
+                                description: Name is the Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          serverName:
+                            description: 'ServerName is the name expected in the brokers''
+                              certificates. Default: each broker''s host.'
+                            maxLength: 253
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: needs both certificate and key, or neither
+                          rule: has(self.certificate) == has(self.key)
+                      token:
+                        description: Token is a bearer token.
+                        properties:
+                          key:
+                            description: Key is the entry within it.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      unknownSchema:
+                        default: Wait
+                        description: |-
+                          UnknownSchema applies when the registry answers that it has no schema with a record's ID. Wait stops reading
+                          and says so, since the URL may name the wrong registry. Invalid sends the record to the invalid output.
+                        enum:
+                        - Wait
+                        - Invalid
+                        type: string
+                      url:
+                        description: URL is the registry's address, such as https://registry.example.com.
+                        maxLength: 1024
+                        type: string
+                      username:
+                        description: Username serves basic authentication. For Confluent
+                          Cloud it is the API key.
+                        properties:
+                          key:
+                            description: Key is the entry within it.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            description: Name is the Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: takes username with password, or token, or neither
+                      rule: has(self.username) == has(self.password) && !(has(self.username)
+                        && has(self.token))
+                    - fieldPath: .url
+                      message: would send credentials in the clear; use https or set
+                        allowPlaintext
+                      rule: '!has(self.url) || !self.url.startsWith(''http:'') ||
+                        !(has(self.username) || has(self.token)) || (has(self.allowPlaintext)
+                        && self.allowPlaintext)'
+                    - fieldPath: .tls
+                      message: applies only to an https URL
+                      rule: '!has(self.url) || !self.url.startsWith(''http:'') ||
+                        !has(self.tls)'
+                    - fieldPath: .url
+                      message: must be an http or https URL without credentials or
+                        a query
+                      rule: '!has(self.url) || self.url.matches(''^https?://[^/@?#]+(/[^?#]*)?$'')'
+                  timeZone:
+                    description: |-
+                      TimeZone, such as Europe/London, applies to times that have no zone. Without it they are invalid, and so is one
+                      that the zone skips or repeats. It is fixed for the life of the state.
+                    maxLength: 64
+                    pattern: ^[A-Za-z][-+_/A-Za-z0-9]*$
+                    type: string
+                type: object
               kafka:
                 description: Kafka is the cluster of the source, and by default of
                   the exchange and of Kafka sinks.
@@ -702,6 +1010,34 @@ spec:
                   operator's as kubectl patch would. The container is named worker.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              recount:
+                default: {}
+                description: Recount says how FINAL windows are recounted. An edit
+                  restarts nothing.
+                properties:
+                  memoryMiB:
+                    default: 512
+                    description: MemoryMiB bounds the records that a recount holds
+                      in memory. The rest go to disk.
+                    format: int64
+                    maximum: 65536
+                    minimum: 16
+                    type: integer
+                  tolerance:
+                    description: 'Tolerance is the difference that is published without
+                      approval. Default: none.'
+                    properties:
+                      amount:
+                        description: Amount is a sum of money, such as "100.00".
+                        pattern: ^[0-9]{1,15}([.][0-9]{1,9})?$
+                        type: string
+                      percent:
+                        description: Percent is a share of the row's revenue, such
+                          as "0.1".
+                        pattern: ^[0-9]{1,3}([.][0-9]{1,9})?$
+                        type: string
+                    type: object
+                type: object
               replicas:
                 default: 1
                 description: Replicas is the number of worker pods, at most shards.
@@ -1550,6 +1886,34 @@ spec:
                 && (!has(oldSelf.restore) || self.restore != oldSelf.restore)) ||
                 (has(self.exchange.topic) ? self.exchange.topic : '''') == (has(oldSelf.exchange.topic)
                 ? oldSelf.exchange.topic : '''')'
+            - fieldPath: .input.id
+              message: cannot change for existing state; raise spec.state.reset in
+                the same edit to start with new state
+              rule: 'self.state.reset > oldSelf.state.reset || (has(self.input.id)
+                ? has(oldSelf.input.id) && self.input.id == oldSelf.input.id : !has(oldSelf.input.id))'
+            - fieldPath: .input.timeZone
+              message: cannot change for existing state; raise spec.state.reset in
+                the same edit to start with new state
+              rule: 'self.state.reset > oldSelf.state.reset || (has(self.input.timeZone)
+                ? has(oldSelf.input.timeZone) && self.input.timeZone == oldSelf.input.timeZone
+                : !has(oldSelf.input.timeZone))'
+            - fieldPath: .input.amount
+              message: cannot change for existing state; raise spec.state.reset in
+                the same edit to start with new state
+              rule: 'self.state.reset > oldSelf.state.reset || (has(self.input.amount)
+                ? has(oldSelf.input.amount) && self.input.amount == oldSelf.input.amount
+                : !has(oldSelf.input.amount))'
+            - fieldPath: .input.registry
+              message: cannot be added or removed for existing state; raise spec.state.reset
+                in the same edit to start with new state
+              rule: self.state.reset > oldSelf.state.reset || has(self.input.registry)
+                == has(oldSelf.input.registry)
+            - fieldPath: .input.derived
+              message: can only gain entries for existing state; raise spec.state.reset
+                in the same edit to start with new state
+              rule: self.state.reset > oldSelf.state.reset || !has(oldSelf.input.derived)
+                || oldSelf.input.derived.all(name, has(self.input.derived) && name
+                in self.input.derived && self.input.derived[name] == oldSelf.input.derived[name])
           status:
             default: {}
             description: Status is what the operator last saw.

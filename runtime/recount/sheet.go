@@ -1,0 +1,144 @@
+package recount
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"tidemark.dev/tidemark/runtime/money"
+)
+
+// Sum is a number of events and their money, or a change in both.
+type Sum struct {
+	Count  int64        `json:"count"`
+	Amount money.Amount `json:"amount"`
+}
+
+func (s Sum) plus(other Sum) Sum  { return Sum{s.Count + other.Count, s.Amount.Add(other.Amount)} }
+func (s Sum) minus(other Sum) Sum { return Sum{s.Count - other.Count, s.Amount.Sub(other.Amount)} }
+
+// Cause is a reason why a recount differs from the stream.
+type Cause int
+
+// The causes.
+const (
+	// TooLate events came after FINAL.
+	TooLate Cause = iota
+	// Repeats came after their ID was forgotten, and were counted again.
+	Repeats
+	// Disputed IDs came with a second payload after they were forgotten, which was counted too.
+	Disputed
+	// Amended events are excluded or have another amount.
+	Amended
+	// Unseen events are in the raw data, and the stream has published no verdict on them.
+	Unseen
+	// Unexplained is the rest. It is never within tolerance.
+	Unexplained
+	causes
+)
+
+func (c Cause) String() string {
+	return [causes]string{"too_late", "repeats", "disputed", "amended", "unseen", "unexplained"}[c]
+}
+
+// figures are what the raw records say of a row.
+type figures struct {
+	Recount Sum
+	// Causes add up to Recount less Stream, once the row has been explained.
+	Causes [causes]Sum
+	// copies counts the records. Repeats are those that the stream either dropped or counted again, and uncertain
+	// are the events that may or may not have been too late.
+	copies, repeats, uncertain int64
+	newlyAmended               bool
+}
+
+func (f *figures) add(more *figures) {
+	f.Recount, f.newlyAmended = f.Recount.plus(more.Recount), f.newlyAmended || more.newlyAmended
+	f.copies, f.repeats, f.uncertain = f.copies+more.copies, f.repeats+more.repeats, f.uncertain+more.uncertain
+	for cause := range causes {
+		f.Causes[cause] = f.Causes[cause].plus(more.Causes[cause])
+	}
+}
+
+// Key identifies a row of the results.
+type Key struct {
+	Start int64 `json:"start"`
+	// Dimensions is a JSON object.
+	Dimensions string `json:"dimensions"`
+}
+
+// Row compares the figures of one window and dimensions.
+type Row struct {
+	Key
+	figures
+	// Stream is the stream's FINAL, and Published what the sinks hold now.
+	Stream, Published Sum
+	revision          int64
+}
+
+// Difference is the recount's figure less the stream's.
+func (r *Row) Difference() Sum { return r.Recount.minus(r.Stream) }
+
+// Waiting reports whether the sinks do not have the recount's figure.
+func (r *Row) Waiting() bool { return r.Published != r.Recount }
+
+// explain finds the cause of what the stream's side outputs do not account for. The stream lists no duplicates,
+// so which repeats it counted again shows only in the sum. With covered, it cannot have counted any.
+func (r *Row) explain(covered bool) {
+	rest := r.Difference()
+	for _, known := range r.Causes {
+		rest = rest.minus(known)
+	}
+	cause := Unexplained
+	switch n := rest.Count; {
+	case n > 0 && n <= r.uncertain, n < 0 && -n <= r.uncertain && covered:
+		cause = TooLate
+	case n > 0:
+		cause = Unseen
+	case n < 0 && -n <= r.repeats:
+		cause = Repeats
+	}
+	r.Causes[cause] = r.Causes[cause].plus(rest)
+}
+
+// sheet holds every row that the raw records or the sinks have.
+type sheet map[Key]*Row
+
+func (s sheet) row(start int64, dimensions string) *Row {
+	key := Key{start, dimensions}
+	if s[key] == nil {
+		s[key] = &Row{Key: key}
+	}
+	return s[key]
+}
+
+func (s sheet) sorted() []*Row {
+	return slices.SortedFunc(maps.Values(s), func(a, b *Row) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Dimensions, b.Dimensions))
+	})
+}
+
+// checkComplete refuses raw data that has fewer records than the stream had, whatever its offsets say: a topic can
+// be compacted, and a file edited.
+func checkComplete(rows []*Row, tallied map[int64]int64) error {
+	read := map[int64]int64{}
+	for _, row := range rows {
+		read[row.Start] += row.copies
+	}
+	var short []string
+	for _, start := range slices.Sorted(maps.Keys(tallied)) {
+		if read[start] < tallied[start] {
+			short = append(short, fmt.Sprintf("the window at %s has %d valid records, and the stream had %d", stamp(start), read[start], tallied[start]))
+		}
+	}
+	for _, row := range rows {
+		if lacking := -row.Causes[Unexplained].Count; lacking > 0 && row.Waiting() && read[row.Start] >= tallied[row.Start] {
+			short = append(short, fmt.Sprintf("the window at %s lacks %d events that the stream counted", stamp(row.Start), lacking))
+		}
+	}
+	if len(short) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w (records are gone, or the rules have changed since the stream read them)", missing(short))
+}

@@ -33,6 +33,7 @@ import (
 
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/controllers/fleet"
+	"tidemark.dev/tidemark/controllers/ledgers"
 	"tidemark.dev/tidemark/controllers/objects"
 )
 
@@ -73,6 +74,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
+		ledgers.Setup(mgr, options.Defaults),
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Savepoint{}, pipelineIndex, func(object client.Object) []string {
 			pipeline := object.(*v1alpha1.Savepoint).Spec.Pipeline
 			return []string{pipeline.Kind + "/" + pipeline.Name}
@@ -93,8 +95,9 @@ func cacheOptions(options Options) (cache.Options, error) {
 		DefaultLabelSelector: own,
 		DefaultTransform:     cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
-			&v1alpha1.Savepoint{}: {Label: labels.Everything()},
-			&corev1.Pod{}:         {Transform: slimPod},
+			&v1alpha1.LedgerReconciliation{}: {Label: labels.Everything()},
+			&v1alpha1.Savepoint{}:            {Label: labels.Everything()},
+			&corev1.Pod{}:                    {Transform: slimPod},
 		},
 	}
 	for _, kind := range kinds {

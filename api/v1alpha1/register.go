@@ -20,6 +20,7 @@ var GroupVersion = schema.GroupVersion{Group: "tidemark.dev", Version: "v1alpha1
 // AddToScheme registers this API's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &RevenuePipeline{}, &RevenuePipelineList{}, &Savepoint{}, &SavepointList{})
+	scheme.AddKnownTypes(GroupVersion, &LedgerReconciliation{}, &LedgerReconciliationList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

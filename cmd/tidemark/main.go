@@ -19,7 +19,7 @@ func main() {
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if err := rootCommand().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "tidemark:", err)
-		os.Exit(1)
+		os.Exit(exitCode(err))
 	}
 }
 
@@ -31,6 +31,6 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(demoCommand(), runCommand(), validateCommand(), workerCommand(), operatorCommand())
+	root.AddCommand(demoCommand(), withLedgers(runCommand()), ledgerStageCommand(), recountCommand(), explainCommand(), validateCommand(), workerCommand(), operatorCommand())
 	return root
 }

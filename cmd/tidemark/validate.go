@@ -26,6 +26,12 @@ func validateCommand() *cobra.Command {
 				return fmt.Errorf("name a manifest: %s", command.UseLine())
 			}
 			for _, path := range paths {
+				if ledger, err := loadLedger(path, false); err != nil {
+					return err
+				} else if ledger != nil {
+					command.Printf("%s: %s %s is valid\n", path, ledger.Kind, ledger.Name)
+					continue
+				}
 				config, err := loadConfig(path, manifest.Load)
 				if err != nil {
 					return err

@@ -19,6 +19,7 @@ data:
     end
     return {status = status, message = ready.message}
   resource.customizations.health.tidemark.dev_Savepoint: *health
+  resource.customizations.health.tidemark.dev_LedgerReconciliation: *health
   resource.customizations.actions.tidemark.dev_RevenuePipeline: |
     discovery.lua: |
       local suspended = obj.spec.suspend == true

@@ -71,6 +71,9 @@ rules:
   - {apiGroups: [tidemark.dev], resources: ["revenuepipelines"], verbs: [get, list, watch, patch]}
   - {apiGroups: [tidemark.dev], resources: [savepoints], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [tidemark.dev], resources: [revenuepipelines/status, savepoints/status], verbs: [update]}
+  - {apiGroups: [tidemark.dev], resources: [ledgerreconciliations], verbs: [get, list, watch]}
+  - {apiGroups: [tidemark.dev], resources: [ledgerreconciliations/status], verbs: [update]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
@@ -88,7 +91,7 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
-  - {apiGroups: [tidemark.dev], resources: [revenuepipelines, revenuepipelines/scale, savepoints], verbs: [create, update, patch, delete, deletecollection]}
+  - {apiGroups: [tidemark.dev], resources: [revenuepipelines, revenuepipelines/scale, ledgerreconciliations, savepoints], verbs: [create, update, patch, delete, deletecollection]}
 ---
 # Source: tidemark/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -98,7 +101,7 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-  - {apiGroups: [tidemark.dev], resources: [revenuepipelines, revenuepipelines/scale, savepoints], verbs: [get, list, watch]}
+  - {apiGroups: [tidemark.dev], resources: [revenuepipelines, revenuepipelines/scale, ledgerreconciliations, savepoints], verbs: [get, list, watch]}
 ---
 # Source: tidemark/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -38,6 +38,9 @@ rules:
   - {apiGroups: [tidemark.dev], resources: {{ toJson $kinds }}, verbs: [get, list, watch, patch]}
   - {apiGroups: [tidemark.dev], resources: [savepoints], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [tidemark.dev], resources: [{{ range $kinds }}{{ . }}/status, {{ end }}savepoints/status], verbs: [update]}
+  - {apiGroups: [tidemark.dev], resources: [ledgerreconciliations], verbs: [get, list, watch]}
+  - {apiGroups: [tidemark.dev], resources: [ledgerreconciliations/status], verbs: [update]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
@@ -71,6 +74,6 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-{{ $level }}: "true"
 rules:
-  - {apiGroups: [tidemark.dev], resources: [{{ range $kinds }}{{ . }}, {{ . }}/scale, {{ end }}savepoints], verbs: [{{ $verbs }}]}
+  - {apiGroups: [tidemark.dev], resources: [{{ range $kinds }}{{ . }}, {{ . }}/scale, {{ end }}ledgerreconciliations, savepoints], verbs: [{{ $verbs }}]}
 {{- end }}
 {{- end }}

@@ -1,0 +1,192 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"tidemark.dev/tidemark/api/manifest"
+	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/controllers/ledgers"
+	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/runtime/ledger"
+	"tidemark.dev/tidemark/runtime/ledger/match"
+)
+
+// The exit codes of a reconciliation, by which a scheduler knows what to do.
+const (
+	exitRetry        = 1
+	exitNeedsPerson  = 2
+	exitInputMissing = 3
+	exitFlagged      = 4
+)
+
+// exitError is an error with an exit code of its own.
+type exitError struct {
+	error
+	code int
+}
+
+func (e exitError) Unwrap() error { return e.error }
+
+func exitCode(err error) int {
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.code
+	}
+	return exitRetry
+}
+
+// withLedgers makes the run command take a LedgerReconciliation too.
+func withLedgers(run *cobra.Command) *cobra.Command {
+	date := run.Flags().String("date", "", "for a LedgerReconciliation, the `day` to reconcile, such as 2026-01-31")
+	strict := run.Flags().Bool("fail-on-flags", false, fmt.Sprintf("for a LedgerReconciliation, exit with %d if any row is flagged or unreadable", exitFlagged))
+	run.Long += "\n\nA LedgerReconciliation takes --date and two files, directories or URLs: the left and the\nright ledger. DIR, which may be a URL, receives the Delta tables."
+	run.Example += "\n  tidemark run -f ledgers.yaml --output lake --date 2026-01-31 core.jsonl gateway.csv"
+	runPipeline := run.RunE
+	run.RunE = func(command *cobra.Command, files []string) error {
+		spec, err := loadLedger(command.Flag("file").Value.String(), true)
+		switch {
+		case err != nil:
+			return exitError{err, exitNeedsPerson}
+		case spec == nil && (*date != "" || *strict):
+			return exitError{errors.New("--date and --fail-on-flags need a readable manifest of a LedgerReconciliation"), exitNeedsPerson}
+		case spec == nil:
+			return runPipeline(command, files)
+		}
+		report, err := reconcileFiles(command, spec.Spec.LedgerData, *date, files)
+		switch reason := fault.ReasonOf(err); {
+		case errors.Is(err, context.Canceled):
+			return errors.New("interrupted; run the same command again to resume")
+		case reason == ledger.InputMissing:
+			return exitError{err, exitInputMissing}
+		case !ledger.Mendable(reason):
+			return exitError{err, exitNeedsPerson}
+		case err == nil && *strict && report.Totals.FlaggedIDs()+report.Totals.Left.Unreadable.Rows+report.Totals.Right.Unreadable.Rows > 0:
+			return exitError{fmt.Errorf("%s is committed, and has flagged or unreadable rows", *date), exitFlagged}
+		}
+		return err
+	}
+	return run
+}
+
+// loadLedger returns nil for any file but a manifest of a LedgerReconciliation. It leaves a pipe unread, since
+// the loader of the other kinds could not read that again.
+func loadLedger(path string, forFiles bool) (*v1alpha1.LedgerReconciliation, error) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > manifest.MaxBytes {
+		return nil, nil
+	}
+	source, err := os.ReadFile(path)
+	if err != nil || !manifest.HoldsLedger(source) {
+		return nil, err
+	}
+	spec, err := manifest.LoadLedger(source, forFiles)
+	if err == nil {
+		err = ledgers.Check(&spec.Spec)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return spec, nil
+}
+
+func reconcileFiles(command *cobra.Command, data v1alpha1.LedgerData, date string, files []string) (*ledger.Report, error) {
+	if len(files) != 2 || date == "" {
+		return nil, fault.Errorf(fault.InvalidSpec, "name the day and both ledgers: tidemark run -f SPEC --output DIR --date 2026-01-31 LEFT RIGHT")
+	}
+	output := command.Flag("output").Value.String()
+	var errs [3]error
+	data.Left.ObjectStore, errs[0] = storeAt(files[0])
+	data.Right.ObjectStore, errs[1] = storeAt(files[1])
+	data.Output, errs[2] = storeAt(output)
+	if err := cmp.Or(errs[:]...); err != nil {
+		return nil, err
+	}
+	job, closeJob, err := ledger.Open(command.Context(), data, date, "")
+	if err != nil {
+		return nil, err
+	}
+	defer closeJob()
+	started := time.Now()
+	job.Observe = progressTo(command.ErrOrStderr())
+	report, err := job.Run(command.Context())
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.WriteString(command.OutOrStdout(), summariseLedger(report, output, time.Since(started)))
+	return report, err
+}
+
+// storeAt takes a URL or a local path.
+func storeAt(place string) (v1alpha1.ObjectStore, error) {
+	if strings.Contains(place, "://") {
+		return v1alpha1.ObjectStore{URL: place}, nil
+	}
+	absolute, err := filepath.Abs(place)
+	return v1alpha1.ObjectStore{URL: (&url.URL{Scheme: "file", Path: filepath.ToSlash(absolute)}).String()}, err
+}
+
+// progressTo redraws one line for each stage on a terminal, and otherwise logs each tenth of a stage.
+func progressTo(out io.Writer) func(ledger.Progress) {
+	file, isFile := out.(*os.File)
+	redraw := isFile && term.IsTerminal(int(file.Fd()))
+	return func(p ledger.Progress) {
+		line := fmt.Sprintf("%-6s %d of %d units", p.Stage, p.Done, p.Total)
+		if p.Resumed > 0 {
+			line += fmt.Sprintf(", %d from an earlier run", p.Resumed)
+		}
+		switch {
+		case redraw && p.Done < p.Total:
+			line = "\x1b[K" + line + "\r"
+		case redraw:
+			line = "\x1b[K" + line + "\n"
+		case p.Done == p.Resumed || p.Done*10/p.Total != (p.Done-1)*10/p.Total:
+			line += "\n"
+		default:
+			return
+		}
+		_, _ = io.WriteString(out, line) // Progress is not worth failing for.
+	}
+}
+
+func summariseLedger(report *ledger.Report, output string, took time.Duration) string {
+	var text strings.Builder
+	if report.Unchanged {
+		fmt.Fprintf(&text, "%s was already reconciled from these inputs; nothing changed.\n", report.Date)
+	} else {
+		fmt.Fprintf(&text, "%s reconciled in %s.\n", report.Date, took.Round(time.Millisecond))
+	}
+	rows := "\tleft rows\tleft amount\tright rows\tright amount\t\n"
+	left, right := report.Totals.Left, report.Totals.Right
+	line := func(name string, l, r match.Sum) {
+		rows += fmt.Sprintf("%s\t%d\t%s\t%d\t%s\t\n", name, l.Rows, l.Amount, r.Rows, r.Amount)
+	}
+	line("in", left.In, right.In)
+	line("matched", left.Matched, right.Matched)
+	line("flagged", left.Flagged, right.Flagged)
+	line("unreadable", left.Unreadable, right.Unreadable)
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
+	_, _ = io.WriteString(table, rows) // A Builder does not fail.
+	_ = table.Flush()
+	for _, reason := range match.Reasons {
+		fmt.Fprintf(&text, "%12d %s\n", report.Totals.Flags[reason], reason)
+	}
+	for _, side := range match.Sides {
+		if rows := report.Unreadable[side.String()]; len(rows) > 0 {
+			fmt.Fprintf(&text, "warning: bronze/%s keeps the unreadable rows; the first is %s, row %d: %s\n", side, rows[0].File, rows[0].Row, rows[0].Error)
+		}
+	}
+	output, _, _ = strings.Cut(output, "?")
+	fmt.Fprintf(&text, "plan: %s\nreport: %s/%s\n", report.Plan, strings.TrimSuffix(output, "/"), ledger.ReportKey(report.Date))
+	return text.String()
+}

@@ -1,0 +1,16 @@
+package health
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Settle sets the conditions of a resource that is never Reconciling: it is Ready unless it has failed.
+func Settle(conditions *[]metav1.Condition, generation int64, now time.Time, failed bool, reason, message string) {
+	v := verdict{current, reason, message}
+	if failed {
+		v.state = stalled
+	}
+	summarize(conditions, generation, now, v)
+}

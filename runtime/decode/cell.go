@@ -27,9 +27,11 @@ const (
 
 // The notations of a number without its sign. Groups are of three digits or, in India, of two before the last.
 var (
-	withPoint = regexp.MustCompile(`^(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|[1-9]\d{0,2}([ '’\x{a0}\x{202f}]\d{3})+)(\.\d*)?([eE][-+]?\d+)?$`)
-	withComma = regexp.MustCompile(`^(\d*|[1-9]\d{0,2}(\.\d{3})+|[1-9]\d{0,2}([ '’\x{a0}\x{202f}]\d{3})+)(,\d*)?([eE][-+]?\d+)?$`)
+	withPoint = regexp.MustCompile(`^(\d*(\.\d*)?([eE][-+]?\d+)?|([1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|` + spaced + `)(\.\d*)?)$`)
+	withComma = regexp.MustCompile(`^(\d*(,\d*)?([eE][-+]?\d+)?|([1-9]\d{0,2}(\.\d{3})+|` + spaced + `)(,\d*)?)$`)
 )
+
+const spaced = `[1-9]\d{0,2}([ '’\x{a0}\x{202f}]\d{3})+`
 
 // numeral returns a cell in the notation of money.Parse, or as it is if it is no number.
 func (c Cell) numeral(cell []byte) ([]byte, error) {
@@ -95,12 +97,21 @@ func plainDigits(number string, mark rune) string {
 }
 
 var (
-	sheetTime = regexp.MustCompile(`^(\d{1,4})([-/.])(\d{1,2})[-/.](\d{1,4}),?[ T]+(\d{1,2}):(\d\d)(:\d\d(?:\.\d+)?)?(?:[ \x{202f}]?([AaPp])[Mm])?(.*)$`)
+	sheetTime  = regexp.MustCompile(`^(\d{1,4})([-/.])(\d{1,2})[-/.](\d{1,4}),?[ T]+(\d{1,2}):(\d\d)(:\d\d(?:\.\d+)?)?(?:[ \x{202f}]?([AaPp])[Mm])?(.*)$`)
+	namedMonth = regexp.MustCompile(`^(\d{1,2})[ -]([A-Za-z]{3})[ -](\d{4})(.*)$`)
 	// A spreadsheet shows a long number with six digits, and saves what it shows.
 	shortened = regexp.MustCompile(`^\d[.,]\d{1,5}E\+\d\d$`)
 )
 
-// time also reads times without seconds, with AM or PM, and with the year last.
+// checkWhole stops at a time or an ID that has lost digits, and so equals its neighbours.
+func checkWhole(cell []byte) error {
+	if at(cell, len(cell)-len("+00")) == '+' && shortened.Match(cell) {
+		return &Blocked{fmt.Errorf("is %q: a spreadsheet has dropped its last digits; export the column as text", cell)}
+	}
+	return nil
+}
+
+// time also reads times without seconds, with AM or PM, with the year last, and with a month such as Sep.
 func (c Cell) time(cell []byte, zone *time.Location) (int64, error) {
 	if isCalendarTime(cell) && cell[16] == ':' && cell[len(cell)-1]|' ' != 'm' {
 		return calendarTime(cell, zone)
@@ -108,8 +119,13 @@ func (c Cell) time(cell []byte, zone *time.Location) (int64, error) {
 	if digitsEnd(cell, 0) == len(cell) {
 		return epochTime(cell)
 	}
-	if shortened.Match(cell) {
-		return 0, &Blocked{fmt.Errorf("is %q: a spreadsheet has dropped its last digits; export the column as text", cell)}
+	if err := checkWhole(cell); err != nil {
+		return 0, err
+	}
+	if parts := namedMonth.FindSubmatch(cell); parts != nil {
+		if month, err := time.Parse("Jan", string(parts[2])); err == nil {
+			cell = fmt.Appendf(nil, "%s-%d-%s%s", parts[3], month.Month(), parts[1], parts[4])
+		}
 	}
 	parts := sheetTime.FindStringSubmatch(string(cell))
 	if parts == nil {

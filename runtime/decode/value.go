@@ -64,6 +64,8 @@ func (v Value) Text() ([]byte, error) {
 	case String:
 		if bytes.IndexByte(v.Bytes, 0) >= 0 {
 			return nil, errNUL
+		} else if v.Cell != 0 {
+			return v.Bytes, checkWhole(v.Bytes)
 		}
 		return v.Bytes, nil
 	case Number:

@@ -31,12 +31,12 @@ type Options struct {
 
 // File is read once, from start to end, by one goroutine.
 type File struct {
-	name    string
-	size    int64
-	raw     counter
-	format  format
-	closers []func()
-	err     error
+	name   string
+	size   int64
+	raw    counter
+	format format
+	opened *os.File
+	err    error
 }
 
 // format cuts a file into blocks.
@@ -45,16 +45,19 @@ type format interface {
 	fill(b *Block, size int) error
 }
 
-// counter counts the bytes of a file as stored.
+// counter counts the bytes of a file as stored. It repeats an error, which a look ahead may have dropped.
 type counter struct {
 	io.Reader
 	bytes int64
+	err   error
 }
 
-func (c *counter) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
+func (c *counter) Read(p []byte) (n int, err error) {
+	if c.err == nil {
+		n, c.err = c.Reader.Read(p)
+	}
 	c.bytes += int64(n)
-	return n, err
+	return n, c.err
 }
 
 // Open opens the file or pipe at a path.
@@ -76,7 +79,7 @@ func Open(path string, options Options) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	f.closers = append(f.closers, func() { _ = file.Close() }) // It was only read.
+	f.opened = file
 	return f, nil
 }
 
@@ -93,7 +96,6 @@ func New(name string, r io.Reader, options Options) (*File, error) {
 		f.size = sized.Size()
 	}
 	if err := f.start(r, options); err != nil {
-		f.Close()
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return f, nil
@@ -137,11 +139,12 @@ func (f *File) unpack() (*bufio.Reader, error) {
 		}
 		in = bufio.NewReaderSize(unpacked, headBytes)
 	case starts("\x28\xb5\x2f\xfd"), starts("\x50\x2a\x4d\x18"):
+		// Without concurrency it starts no goroutine, and needs no closing.
 		unpacked, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1))
 		if err != nil {
 			return nil, err
 		}
-		in, f.closers = bufio.NewReaderSize(unpacked, headBytes), append(f.closers, unpacked.Close)
+		in = bufio.NewReaderSize(unpacked, headBytes)
 	}
 	if starts("\xff\xfe") || starts("\xfe\xff") {
 		in = bufio.NewReaderSize(unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(in), headBytes)
@@ -174,9 +177,9 @@ func (f *File) Next(b *Block, size int) error {
 	return f.err
 }
 
-// Close releases what the file holds.
+// Close may be called while another goroutine is in Next, which then fails.
 func (f *File) Close() {
-	for _, closer := range f.closers {
-		closer()
+	if f.opened != nil {
+		_ = f.opened.Close() // It was only read.
 	}
 }

@@ -92,7 +92,9 @@ func (b *board) status() control.Status {
 	for _, name := range slices.Sorted(maps.Keys(b.problems)) {
 		problem := b.problems[name]
 		status.Ready = status.Ready && !problem.Stalled
-		if !slices.ContainsFunc(status.Problems, func(p control.Problem) bool { return p.Message == problem.Message }) {
+		if !slices.ContainsFunc(status.Problems, func(p control.Problem) bool {
+			return p.Component == problem.Component && p.Message == problem.Message
+		}) {
 			status.Problems = append(status.Problems, problem)
 		}
 	}

@@ -174,6 +174,10 @@ func (r *run) started() bool {
 func (r *run) carry(why string) {
 	r.Tracef("%s", why)
 	r.history.Carried = true
+	if r.faults.has(staleConfigs) {
+		// The old merger may then run on while another worker starts the next generation.
+		r.owners[r.spec.Shards] = r.Rand.IntN(len(r.pods))
+	}
 	r.publish()
 }
 

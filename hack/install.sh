@@ -11,7 +11,7 @@ GOLANGCI_LINT_VERSION=2.12.2
 
 HERE=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 TOOLS=$(realpath -m "${TIDEMARK_TOOLS:-$HOME/.cache/tidemark}")
-ALL=(kafka postgres s3 kcat delta cluster lint)
+ALL=(kafka postgres redis s3 kcat delta cluster lint)
 
 die() { echo "install.sh: $*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
@@ -54,6 +54,12 @@ install_postgres() {
   compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || debian postgresql
   mkdir -p "$TOOLS/postgres"
   ln -sfn "$(printf '%s\n' /usr/lib/postgresql/*/bin/postgres | sort -V | tail -n 1 | xargs dirname)" "$TOOLS/postgres/bin"
+}
+
+install_redis() {
+  have redis-server || debian redis-server
+  mkdir -p "$TOOLS/redis"
+  ln -sfn "$(command -v redis-server)" "$TOOLS/redis/redis-server"
 }
 
 install_s3() { conda s3 minio-server "$MINIO_VERSION"; }

@@ -1,4 +1,4 @@
-// Package servers starts real Apache Kafka, PostgreSQL and S3 servers for tests,
+// Package servers starts real Apache Kafka, PostgreSQL, Redis and S3 servers for tests,
 // and lets a test kill, freeze and restart them. It needs Linux, and the servers
 // that hack/install.sh installs.
 //

@@ -11,6 +11,8 @@ const (
 	HealthPath = "/healthz"
 	// ReadyPath answers 200 while Status.Ready is true.
 	ReadyPath = "/readyz"
+	// MetricsPath answers Prometheus.
+	MetricsPath = "/metrics"
 )
 
 // Status is one worker's view of its pipeline.
@@ -27,6 +29,8 @@ type Status struct {
 	Tasks      []TaskStatus      `json:"tasks,omitempty"`
 	Partitions []PartitionStatus `json:"partitions,omitempty"`
 	Problems   []Problem         `json:"problems,omitempty"`
+	// ExchangeBytes is how much of what this process has sent to the exchange is not yet trimmed.
+	ExchangeBytes int64 `json:"exchangeBytes,omitempty"`
 
 	// Totals, Savepoints and Purged come from the leader only.
 	Totals     *Totals           `json:"totals,omitempty"`
@@ -59,6 +63,22 @@ type TaskStatus struct {
 	StateEntries int64  `json:"stateEntries"`
 	// Checkpointed is the last time at which the checkpoint was taken or found to be current.
 	Checkpointed time.Time `json:"checkpointed,omitzero"`
+	Saved        Saved     `json:"saved,omitzero"`
+	// Lag counts the frames in the exchange that the task has not yet read.
+	Lag int64 `json:"lag,omitempty"`
+}
+
+// Saved sums up the checkpoints that a task has taken since it last started.
+type Saved struct {
+	Checkpoints int64         `json:"checkpoints"`
+	Took        time.Duration `json:"nanoseconds"`
+	// Bytes counts what they wrote to the store.
+	Bytes int64 `json:"bytes"`
+}
+
+// Add counts a checkpoint.
+func (s *Saved) Add(took time.Duration, bytes int64) {
+	s.Checkpoints, s.Took, s.Bytes = s.Checkpoints+1, s.Took+took, s.Bytes+bytes
 }
 
 // PartitionStatus describes the reader of a source partition.
@@ -70,6 +90,8 @@ type PartitionStatus struct {
 	Lag       int64     `json:"lag"`
 	Watermark time.Time `json:"watermark,omitzero"`
 	Idle      bool      `json:"idle,omitempty"`
+	// Idled counts the times that the partition has turned idle since its reader started.
+	Idled int64 `json:"idled,omitempty"`
 	// Waiting says why the partition's watermark may not be moving, as a phrase such as "a transaction is open".
 	Waiting string `json:"waiting,omitempty"`
 }
@@ -116,11 +138,21 @@ type Totals struct {
 	// CatchingUp says that a new generation holds back results until it has reached the source's end as of its start.
 	CatchingUp bool `json:"catchingUp,omitempty"`
 	// LastInvalid is the reason for the latest invalid record. It holds none of the record's content.
-	LastInvalid string `json:"lastInvalid,omitempty"`
+	LastInvalid string   `json:"lastInvalid,omitempty"`
+	Overflow    Overflow `json:"overflow,omitzero"`
 	// AlwaysMissing names the dimensions that no counted event has had, which suggests a wrong path.
 	AlwaysMissing []string `json:"alwaysMissing,omitempty"`
 	// RejectedRevisions counts what the sinks refused as out of date since the merger last started.
 	RejectedRevisions int64 `json:"rejectedRevisions,omitempty"`
+	// Windows are the newest that are not yet FINAL, in the order of time.
+	Windows []Window `json:"windows,omitempty"`
+}
+
+// Window is what has been counted in one window, over all dimensions.
+type Window struct {
+	Start time.Time `json:"start"`
+	State string    `json:"state"`
+	Sum
 }
 
 // SavepointStatus answers a SavepointRequest.

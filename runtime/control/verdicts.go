@@ -17,3 +17,12 @@ type Sum struct {
 	Count  int64  `json:"count"`
 	Amount string `json:"amount"`
 }
+
+// Overflow describes the events that were summed under "(other)" because their window had window.maxGroups rows.
+type Overflow struct {
+	Events int64 `json:"events"`
+	// Dimension had the most values when a window last filled up.
+	Dimension string `json:"dimension"`
+	// Open says that a window that is not yet FINAL is full.
+	Open bool `json:"open,omitempty"`
+}

@@ -33,6 +33,8 @@ type Partition struct {
 	CaughtUp int64
 	// Goal is the offset below which the partition is frame.Behind.
 	Goal int64
+	// Idled counts the times that the partition has turned idle.
+	Idled int64
 
 	index    int
 	boundary int64
@@ -102,11 +104,14 @@ func (r *Reader) IdleAt(p *Partition) int64 {
 func (r *Reader) Flush(now int64) {
 	r.header.Tick, r.header.Ranges = now, r.header.Ranges[:0]
 	for _, p := range r.partitions {
+		was := p.Flags
 		p.Flags &= frame.Ended
 		if p.To < p.Goal {
 			p.Flags |= frame.Behind
 		} else if now >= r.IdleAt(p) {
-			p.Flags |= frame.Idle
+			if p.Flags |= frame.Idle; was&frame.Idle == 0 {
+				p.Idled++
+			}
 		}
 		r.header.Ranges = append(r.header.Ranges, p.Range)
 		p.From = p.To

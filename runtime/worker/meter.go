@@ -11,6 +11,7 @@ type meter struct {
 	mu         sync.Mutex
 	partitions []meteredPartition
 	untrimmed  int64
+	bounds     []exchange.Bounds
 }
 
 type meteredPartition struct {
@@ -45,6 +46,7 @@ func (w meteredWriter) Send(partition int, frame []byte) {
 func (m *meter) observe(bounds []exchange.Bounds) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.bounds = bounds
 	for i := range min(len(m.partitions), len(bounds)) {
 		p := &m.partitions[i]
 		if p.unplaced > 0 {
@@ -61,4 +63,14 @@ func (m *meter) bytes() int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.untrimmed
+}
+
+// lag returns how far an offset is from the end of a task's partition, as last observed.
+func (m *meter) lag(task int, offset int64) int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if task >= len(m.bounds) {
+		return 0
+	}
+	return max(0, m.bounds[task].End-offset)
 }

@@ -61,6 +61,7 @@ func (p *prober) watchExchange(ctx context.Context, a *attempt) error {
 			return err
 		}
 		p.meter.observe(bounds)
+		p.board.post(func() { p.board.posted.ExchangeBytes = p.meter.bytes() })
 		a.working()
 		if positions := p.positions.Swap(nil); positions != nil {
 			p.board.report("group offsets", control.Blame(control.Source, p.site.Source.Commit(ctx, p.generation.Topics, *positions)))

@@ -31,6 +31,8 @@ type saver struct {
 	again bool
 	// untrimmed belongs to the job while that runs.
 	untrimmed bool
+	// So does saving, which becomes saved when the job is collected.
+	saving, saved control.Saved
 }
 
 func (s *saver) running() bool { return s.job != nil }
@@ -69,7 +71,7 @@ func (s *saver) tend(ctx context.Context) (time.Duration, error) {
 func (s *saver) collect() error {
 	err := s.job.Join()
 	if s.job = nil; err == nil {
-		s.current = s.last
+		s.current, s.saved = s.last, s.saving
 	}
 	return err
 }
@@ -93,7 +95,10 @@ func (s *saver) commit(ctx context.Context, state []byte, files []statedir.File,
 	}
 	shards := s.generation.Shards
 	name, place := control.TaskName(s.task, shards), s.site.TaskStore(s.task, shards)
-	upload := func(f statedir.File) error { return s.dir.Upload(ctx, f, place) }
+	upload := func(f statedir.File) error {
+		s.saving.Bytes += f.Size
+		return s.dir.Upload(ctx, f, place)
+	}
 	for pause := leastBackoff; ; pause = min(2*pause, greatestBackoff) {
 		err := s.chain.Commit(ctx, state, files, s.Sched.Now(), upload)
 		if _, damaged := errors.AsType[*statedir.CorruptError](err); damaged || errors.Is(err, fault.ErrFenced) || ctx.Err() != nil {
@@ -104,6 +109,7 @@ func (s *saver) commit(ctx context.Context, state []byte, files []statedir.File,
 		}
 		s.Sched.Wait(ctx, nil, pause)
 	}
+	s.saving.Add(s.Sched.Now().Sub(s.last), int64(len(state)))
 	err := s.site.Exchange.Trim(ctx, s.task, offset)
 	s.board.report(name+" trim", control.Blame(control.Exchange, err))
 	s.untrimmed = err != nil

@@ -32,6 +32,8 @@ type Options struct {
 	// FrameBytes is usually engine.FrameBytes.
 	FrameBytes int
 	Connect    func(ctx context.Context, config *control.Config) (*generation.Site, error)
+	// Observer may be nil.
+	Observer Observer
 }
 
 const (

@@ -1,0 +1,32 @@
+package revenue
+
+import (
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/event"
+)
+
+// recentWindows bounds Totals.Windows. It is a day of hours and the hour under way.
+const recentWindows = 25
+
+// Reader implements event.Parser.
+func (p *parser) Reader() *event.Reader { return p.reader }
+
+// recent sums up the newest open windows. It reads their tallies, so its cost does not grow with the dimensions.
+func (m *merger) recent() (recent []control.Window) {
+	for _, w := range m.windows[max(0, len(m.windows)-recentWindows):] {
+		var counted sum
+		for _, t := range w.tallies {
+			if t.start == w.start {
+				counted = t.tally[verdictOnTime]
+				counted.add(t.tally[verdictLate])
+			}
+		}
+		state := Early
+		if m.timing.WindowEnd(w.start) <= m.endedThrough {
+			state = OnTime
+		}
+		recent = append(recent, control.Window{Start: engine.Time(w.start), State: state, Sum: control.Sum{Count: counted.count, Amount: counted.amount.String()}})
+	}
+	return recent
+}

@@ -119,6 +119,12 @@ type Window struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]{1,3})?[hms]|[0-9]+ms)+)$') && duration(self) <= duration('8760h')",message="must be whole milliseconds from 0s to 8760h, with the units h, m, s or ms (write 1d as 24h)"
 	// +optional
 	AllowedLateness metav1.Duration `json:"allowedLateness"`
+	// MaxGroups is how many combinations of dimensions a window has rows for. Later ones are summed in one more row,
+	// whose every dimension is "(other)", so the window's total stays exact.
+	// +kubebuilder:default=100000
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10000000
+	MaxGroups int32 `json:"maxGroups,omitempty"`
 }
 
 // Deduplication says how retries are recognised.

@@ -109,6 +109,9 @@ func summarise(out io.Writer, result filerun.Result, job filerun.Job) error {
 		text.WriteString(strings.TrimRight(fmt.Sprintf("%12d %-11s %s", line.count, line.what, line.where), " ") + "\n")
 	}
 	fmt.Fprintf(&text, "%12d bytes of state for %d IDs\n", result.StateBytes, result.StateEntries)
+	if o := result.Overflow; o.Events > 0 {
+		fmt.Fprintf(&text, "warning: %d events are summed as (other), beyond window.maxGroups; the dimension %s has the most values\n", o.Events, o.Dimension)
+	}
 	for _, name := range result.AlwaysMissing {
 		fmt.Fprintf(&text, "warning: no counted event has %s (fields.dimensions.%s); check the path\n", job.Config.Revenue.Fields.Dimensions[name], name)
 	}

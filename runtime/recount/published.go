@@ -41,6 +41,7 @@ func (r *recount) readResults(ctx context.Context) error {
 			Revenue    money.Amount
 			Count      int64  `json:"event_count"`
 			State      string `json:"result_state"`
+			Recount    bool
 		}
 		if err := json.Unmarshal(value, &result); err != nil || !r.wants(result.revised) || result.State != revenue.Final {
 			return err
@@ -52,6 +53,9 @@ func (r *recount) readResults(ctx context.Context) error {
 				return nil // New state has left this in place of the old state's row.
 			}
 			return fault.Errorf(fault.StateIncompatible, "the window at %s has another size or other dimensions than the spec; begin the range after the change", stamp(start))
+		}
+		if _, known := r.journal.stream[Key{start, dimensions}]; result.Recount && !known {
+			return fmt.Errorf("the window at %s has a correction that the journal at %s lacks: if the state has moved, copy the journal too; otherwise run this again", stamp(start), r.URL(journalPrefix))
 		}
 		if row := r.sheet.row(start, dimensions); result.Revision > row.revision {
 			row.revision, row.Published = result.Revision, Sum{result.Count, result.Revenue}

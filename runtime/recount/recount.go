@@ -157,6 +157,7 @@ func Run(ctx context.Context, subject Subject, request Request) (*Outcome, error
 	if err := r.readResults(ctx); err != nil {
 		return nil, err
 	}
+	r.sheet.fold(r.rules.OverflowDimensions())
 	rows := r.sheet.sorted()
 	for _, row := range rows {
 		row.explain(r.rules.Retention() >= r.timing.Window+r.timing.Lateness)

@@ -117,6 +117,16 @@ func TestToleranceAndTheDigest(t *testing.T) {
 	}
 }
 
+func TestAFullWindowKeepsItsRows(t *testing.T) {
+	f := runFiles(t, "window: {maxGroups: 1}", purchases(t, "a 1.1 1.1 100", "tick 5 5 1", "b 1.2 5.1 20 JP", "c 1.3 5.2 3 DE", "tock 40 40 1", "d 1.4 41 5 FR"))
+	if row := f.expect(approve, 1, "01h 23.00>28.00 too_late=5.00 "+corrected).Differences[0]; row.Dimensions != `{"country":"(other)"}` {
+		t.Errorf("the correction is for %s", row.Dimensions)
+	}
+	if result, err := filerun.Run(t.Context(), f.job); err != nil || result.Overflow.Events != 2 || result.Overflow.Dimension != "country" {
+		t.Errorf("the run reports %+v, %v", result.Overflow, err)
+	}
+}
+
 func TestTheRangeSelectsWindows(t *testing.T) {
 	hour := func(h, m int) time.Time { return time.Date(2026, 3, 1, h, m, 0, 0, time.UTC) }
 	f := messy(t, "")
@@ -292,4 +302,6 @@ func TestTheJournalsFormat(t *testing.T) {
 	}
 	must(t, os.WriteFile(path, []byte(`{"version":2}`), 0o666))
 	f.refuses(approve, "not an entry of format 1")
+	must(t, os.Remove(path))
+	f.refuses(approve, "copy the journal too")
 }

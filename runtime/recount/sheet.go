@@ -113,6 +113,16 @@ func (s sheet) row(start int64, dimensions string) *Row {
 	return s[key]
 }
 
+// fold moves the combinations that a full window has no row for into the row in which the stream summed them.
+func (s sheet) fold(overflow string) {
+	for key, row := range s {
+		if other := s[Key{key.Start, overflow}]; row.revision == 0 && other != nil && other.revision != 0 {
+			other.add(&row.figures)
+			delete(s, key)
+		}
+	}
+}
+
 func (s sheet) sorted() []*Row {
 	return slices.SortedFunc(maps.Values(s), func(a, b *Row) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Dimensions, b.Dimensions))

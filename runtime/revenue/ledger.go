@@ -23,6 +23,8 @@ type ledger struct {
 	lastInvalid string
 	// valued has a bit for each dimension that some counted event had, and one more for any event.
 	valued int64
+	// overflowed counts the events beyond window.maxGroups, and crowdedBy indexes the dimension that is to blame.
+	overflowed, crowdedBy int64
 	// windows are in the order of their starts.
 	windows []*window
 }
@@ -157,8 +159,8 @@ func (l *ledger) encode() []byte {
 	return saved
 }
 
-func (l *ledger) numbers() [5]*int64 {
-	return [...]*int64{&l.generation, &l.closedThrough, &l.endedThrough, &l.tick, &l.valued}
+func (l *ledger) numbers() [7]*int64 {
+	return [...]*int64{&l.generation, &l.closedThrough, &l.endedThrough, &l.tick, &l.valued, &l.overflowed, &l.crowdedBy}
 }
 
 func (l *ledger) decode(saved []byte) error {

@@ -20,17 +20,21 @@ const (
 	Final  = "FINAL"
 )
 
+// tallyTicks is how many estimates go out for each of a tally, whose rows are long.
+const tallyTicks = 6
+
 // merger adds up the shards' sums and decides when each window is published.
 type merger struct {
 	*Rules
 	ledger
 	rows    renderer
+	other   string
 	scratch []byte
 }
 
 // OpenMerger implements engine.Workload.
 func (r *Rules) OpenMerger(origin engine.Origin, saved []byte, _ engine.Disk) (engine.MergerLogic, error) {
-	m := &merger{Rules: r, rows: newRenderer(r, origin)}
+	m := &merger{Rules: r, rows: newRenderer(r, origin), other: r.OverflowDimensions()}
 	if err := m.decode(saved); err != nil {
 		return nil, err
 	}
@@ -80,7 +84,9 @@ func (m *merger) addSum(in *wire.Reader) error {
 	w := m.window(start)
 	m.scratch = m.appendDimensions(m.scratch[:0], values)
 	g := w.groups[string(m.scratch)]
-	if g == nil {
+	if g == nil && len(w.all) >= m.maxGroups {
+		g = m.overflow(w, more.count)
+	} else if g == nil {
 		g = w.add(string(m.scratch))
 	}
 	if g.count == 0 {
@@ -151,14 +157,14 @@ func (m *merger) Advance(now engine.Progress, out *engine.Output) error {
 	for _, w := range m.windows {
 		switch end := m.timing.WindowEnd(w.start); {
 		case end <= closedThrough:
-			m.publish(out, w, true, Final)
+			m.publish(out, w, true, Final, now.Tick)
 			continue
 		case end <= endedThrough && end > m.endedThrough:
-			m.publish(out, w, true, OnTime)
+			m.publish(out, w, true, OnTime, now.Tick)
 		case end <= endedThrough && paced:
-			m.publish(out, w, false, OnTime)
+			m.publish(out, w, false, OnTime, now.Tick)
 		case paced:
-			m.publish(out, w, false, Early)
+			m.publish(out, w, false, Early, now.Tick)
 		}
 		open = append(open, w)
 	}
@@ -170,7 +176,7 @@ func (m *merger) Advance(now engine.Progress, out *engine.Output) error {
 	return nil
 }
 
-func (m *merger) publish(out *engine.Output, w *window, unchangedToo bool, state string) {
+func (m *merger) publish(out *engine.Output, w *window, unchangedToo bool, state string, tick int64) {
 	groups := w.changed
 	if unchangedToo {
 		groups = w.all
@@ -181,6 +187,12 @@ func (m *merger) publish(out *engine.Output, w *window, unchangedToo bool, state
 		m.rows.result(out, w, g, state)
 	}
 	w.changed = w.changed[:0]
+	if period := tallyTicks * m.timing.EmitInterval; unchangedToo || m.tick/period != tick/period {
+		m.publishTallies(out, w, unchangedToo, state)
+	}
+}
+
+func (m *merger) publishTallies(out *engine.Output, w *window, unchangedToo bool, state string) {
 	for _, t := range w.tallies {
 		if t.changed || unchangedToo {
 			t.history = history{revisions: t.revisions + 1}
@@ -196,7 +208,7 @@ func (m *merger) Tables() []statedir.Table { return nil }
 func (m *merger) ClosedThrough() int64 { return m.closedThrough }
 
 func (m *merger) Totals() control.Totals {
-	totals := control.Totals{Counters: m.counters, LastInvalid: m.lastInvalid}
+	totals := control.Totals{Counters: m.counters, LastInvalid: m.lastInvalid, Overflow: m.overflowTotals()}
 	of := func(v int) control.Sum {
 		return control.Sum{Count: m.total[v].count, Amount: m.total[v].amount.String()}
 	}
@@ -209,5 +221,6 @@ func (m *merger) Totals() control.Totals {
 			totals.AlwaysMissing = append(totals.AlwaysMissing, name)
 		}
 	}
+	totals.Windows = m.recent()
 	return totals
 }

@@ -3,8 +3,10 @@
 package revenue
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -20,6 +22,7 @@ type Rules struct {
 	retention int64
 	emitFrom  int64
 	keepRaw   bool
+	maxGroups int
 
 	events      *event.Rules
 	fields      v1alpha1.RevenueFields
@@ -41,6 +44,7 @@ func New(spec *v1alpha1.RevenuePipelineSpec) (*Rules, error) {
 		},
 		emitFrom:    engine.None,
 		keepRaw:     spec.KeepRawInvalid,
+		maxGroups:   cmp.Or(int(spec.Window.MaxGroups), math.MaxInt32),
 		fields:      spec.Fields,
 		fingerprint: slices.Sorted(slices.Values(spec.Deduplication.Fingerprint)),
 		dimensions:  slices.Sorted(maps.Keys(spec.Fields.Dimensions)),
@@ -85,5 +89,5 @@ func (r *Rules) Shape() string {
 
 // Settings implements engine.Workload.
 func (r *Rules) Settings() string {
-	return fmt.Sprintf("%+v, retention %d, raw %t, %s", r.timing, r.retention, r.keepRaw, r.events.Settings())
+	return fmt.Sprintf("%+v, retention %d, raw %t, groups %d, %s", r.timing, r.retention, r.keepRaw, r.maxGroups, r.events.Settings())
 }

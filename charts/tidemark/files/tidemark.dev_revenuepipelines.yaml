@@ -1796,6 +1796,15 @@ spec:
                         units h, m, s or ms (write 1d as 24h)
                       rule: self.matches('^(0|([0-9]+([.][0-9]{1,3})?[hms]|[0-9]+ms)+)$')
                         && duration(self) <= duration('8760h')
+                  maxGroups:
+                    default: 100000
+                    description: |-
+                      MaxGroups is how many combinations of dimensions a window has rows for. Later ones are summed in one more row,
+                      whose every dimension is "(other)", so the window's total stays exact.
+                    format: int32
+                    maximum: 10000000
+                    minimum: 1
+                    type: integer
                   size:
                     default: 1h
                     description: Size is the length of a window. Windows are aligned

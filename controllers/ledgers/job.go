@@ -8,7 +8,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tidemark.dev/tidemark/api/manifest"
@@ -22,9 +21,6 @@ import (
 // StageCommand is the command that each pod runs.
 const StageCommand = "ledger-stage"
 
-// scratchSpace is for a join that does not fit in memory.
-var scratchSpace = resource.MustParse("20Gi")
-
 // Check applies the rules that a schema cannot express.
 func Check(spec *v1alpha1.LedgerReconciliationSpec) error {
 	_, errCalendar := newCalendar(spec)
@@ -37,7 +33,7 @@ func Check(spec *v1alpha1.LedgerReconciliationSpec) error {
 func pods(spec *v1alpha1.LedgerReconciliationSpec) v1alpha1.Pods {
 	return v1alpha1.Pods{
 		Image: spec.Image, Resources: spec.Resources, PodTemplate: spec.PodTemplate,
-		ServiceAccountName: cmp.Or(spec.ServiceAccountName, "default"), Storage: v1alpha1.Storage{EmptyDir: true, Size: &scratchSpace},
+		ServiceAccountName: cmp.Or(spec.ServiceAccountName, "default"), Storage: v1alpha1.Storage{EmptyDir: true},
 	}
 }
 

@@ -2,12 +2,13 @@ package batch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
-	"math/bits"
 	"slices"
 
 	"tidemark.dev/tidemark/runtime/store"
@@ -25,11 +26,11 @@ const (
 // RunBucket returns the bucket of a hash.
 func RunBucket(hash uint64) int { return int(hash >> (64 - runBits)) }
 
-// WithinRun returns a hash whose top bits vary within a Slice, as a Shuffle needs.
-func WithinRun(hash uint64) uint64 { return bits.RotateLeft64(hash, runBits) }
-
 // RunWriter collects a Run in memory. The zero value is empty.
-type RunWriter struct{ buckets [RunBuckets][]byte }
+type RunWriter struct {
+	buckets [RunBuckets][]byte
+	object  []byte
+}
 
 // Add copies a record in.
 func (w *RunWriter) Add(hash uint64, record []byte) {
@@ -47,12 +48,12 @@ func (w *RunWriter) Reset() {
 // Store writes the records as one object.
 func (w *RunWriter) Store(ctx context.Context, s store.Store, key string) (Run, error) {
 	run := Run{Key: key}
-	var parts []io.Reader
+	w.object = w.object[:0]
 	for _, bucket := range w.buckets {
 		run.Sizes, run.Checksums = append(run.Sizes, int64(len(bucket))), append(run.Checksums, crc32.ChecksumIEEE(bucket))
-		parts = append(parts, bytes.NewReader(bucket))
+		w.object = append(w.object, bucket...)
 	}
-	return run, s.Put(ctx, key, io.MultiReader(parts...))
+	return run, s.Put(ctx, key, bytes.NewReader(w.object))
 }
 
 // Run is the index of a stored object, by bucket.
@@ -72,33 +73,89 @@ func total(sizes []int64) (sum int64) {
 	return sum
 }
 
-// Each visits the records in a slice's buckets. A record is valid only during its visit.
-func (r Run) Each(ctx context.Context, s store.Ranged, slice Slice, visit func(record []byte) error) (err error) {
-	sizes := r.Sizes[slice.From:slice.To]
-	if total(sizes) == 0 {
+// load reads what the run has in a slice, and appends one piece to the list of each bucket.
+func (r Run) load(ctx context.Context, s store.Ranged, slice Slice, into []byte, pieces [][][]byte) error {
+	if len(into) == 0 {
 		return nil
 	}
-	content, err := s.GetRange(ctx, r.Key, total(r.Sizes[:slice.From]), total(sizes))
+	content, err := s.GetRange(ctx, r.Key, total(r.Sizes[:slice.From]), int64(len(into)))
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, content.Close()) }()
-	buffer := make([]byte, slices.Max(sizes))
-	for i, size := range sizes {
-		bucket := buffer[:size]
-		if _, err := io.ReadFull(content, bucket); err != nil {
-			return fmt.Errorf("read %s: %w", r.Key, err)
-		}
-		if crc32.ChecksumIEEE(bucket) != r.Checksums[slice.From+i] {
+	_, err = io.ReadFull(content, into)
+	if err = errors.Join(err, content.Close()); err != nil {
+		return fmt.Errorf("read %s: %w", r.Key, err)
+	}
+	for i, size := range r.Sizes[slice.From:slice.To] {
+		if crc32.ChecksumIEEE(into[:size]) != r.Checksums[slice.From+i] {
 			return fmt.Errorf("read %s: %w: a checksum does not match", r.Key, wire.ErrMalformed)
 		}
-		for records := wire.NewReader(bucket); len(records.Rest()) > 0; {
-			if err := visit(records.Bytes()); err != nil {
+		pieces[i], into = append(pieces[i], into[:size]), into[size:]
+	}
+	return nil
+}
+
+// RunReader reads slices into memory, which it reuses.
+type RunReader struct {
+	Store store.Ranged
+	// Hash returns the hash under which a record was added.
+	Hash func(record []byte) uint64
+
+	loaded, hashed []byte
+	grouper        Grouper
+}
+
+// Groups visits the records of each hash in a slice of some runs, as a Grouper does.
+func (r *RunReader) Groups(ctx context.Context, runs []Run, slice Slice, visit func(records [][]byte) error) error {
+	var size int64
+	for _, run := range runs {
+		size += total(run.Sizes[slice.From:slice.To])
+	}
+	// A split bucket is too large to hold, so its runs take turns in the buffer and only its part is kept.
+	if slice.Parts == 1 {
+		r.loaded = slices.Grow(r.loaded[:0], int(size))
+	}
+	var bucket Bucket
+	pieces, used := make([][][]byte, slice.To-slice.From), 0
+	r.hashed = r.hashed[:0]
+	for _, run := range runs {
+		end := used + int(total(run.Sizes[slice.From:slice.To]))
+		r.loaded = slices.Grow(r.loaded[:used], end-used)[:end]
+		if err := run.load(ctx, r.Store, slice, r.loaded[used:], pieces); err != nil {
+			return err
+		}
+		if used = end; slice.Parts > 1 {
+			bucket.Records += r.keep(slice, pieces[0])
+			pieces[0], used = pieces[0][:0], 0
+		}
+	}
+	for _, parts := range pieces {
+		bucket.Records += r.keep(slice, parts)
+		if bucket.chunks = []chunk{{data: r.hashed}}; bucket.Records > 0 {
+			if err := cmp.Or(ctx.Err(), r.grouper.Each(&bucket, visit)); err != nil {
 				return err
 			}
 		}
+		r.hashed, bucket.Records = r.hashed[:0], 0
 	}
 	return nil
+}
+
+// keep copies the records in the slice's part, each after its hash as in a chunk, and counts them.
+func (r *RunReader) keep(slice Slice, pieces [][]byte) (kept int64) {
+	hashed := r.hashed
+	for _, piece := range pieces {
+		for len(piece) > 0 {
+			size, n := binary.Uvarint(piece)
+			end := n + int(size)
+			if hash := r.Hash(piece[n:end]); slice.holds(hash) {
+				hashed, kept = append(binary.LittleEndian.AppendUint64(hashed, hash), piece[:end]...), kept+1
+			}
+			piece = piece[end:]
+		}
+	}
+	r.hashed = hashed
+	return kept
 }
 
 // Slice is one reader's share: the buckets [From, To), or one of several Parts of a single bucket.
@@ -107,8 +164,8 @@ type Slice struct{ From, To, Part, Parts int }
 // Everything is the slice of a lone reader.
 var Everything = Slice{To: RunBuckets, Parts: 1}
 
-// Holds reports whether a record in the slice's buckets is in its part.
-func (s Slice) Holds(hash uint64) bool { return int(uint64(uint32(hash))*uint64(s.Parts)>>32) == s.Part }
+// holds reports whether a record in the slice's buckets is in its part. It goes by the bits below the bucket's.
+func (s Slice) holds(hash uint64) bool { return int(hash<<runBits>>32*uint64(s.Parts)>>32) == s.Part }
 
 // Slices divides runs into shares of about target bytes. Small buckets are joined, and one of more than twice
 // the target is split.

@@ -31,19 +31,16 @@ func TestSlicesShareOutEveryRecordOnceAndEvenly(t *testing.T) {
 		}
 		runs = append(runs, run)
 	}
+	reader := RunReader{Store: memory, Hash: binary.BigEndian.Uint64}
 	seen, visits := map[uint64]bool{}, 0
 	for _, slice := range Slices(runs, target) {
 		before := visits
-		for _, run := range runs {
-			err := run.Each(t.Context(), memory, slice, func(record []byte) error {
-				if hash := binary.BigEndian.Uint64(record); slice.Holds(hash) {
-					seen[hash], visits = true, visits+1
-				}
-				return nil
-			})
-			if err != nil {
-				t.Fatal(err)
-			}
+		err := reader.Groups(t.Context(), runs, slice, func(records [][]byte) error {
+			seen[binary.BigEndian.Uint64(records[0])], visits = true, visits+len(records)
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
 		}
 		if visits-before > 1200 {
 			t.Errorf("%+v holds %d records, want about 1000", slice, visits-before)
@@ -56,7 +53,7 @@ func TestSlicesShareOutEveryRecordOnceAndEvenly(t *testing.T) {
 	if err := memory.Put(t.Context(), "a", bytes.NewReader(make([]byte, runs[0].Bytes()))); err != nil {
 		t.Fatal(err)
 	}
-	if err := runs[0].Each(t.Context(), memory, Everything, nil); !errors.Is(err, wire.ErrMalformed) {
+	if err := reader.Groups(t.Context(), runs, Everything, nil); !errors.Is(err, wire.ErrMalformed) {
 		t.Errorf("a damaged run gave %v", err)
 	}
 }

@@ -17,43 +17,35 @@ import (
 // It cannot judge an ID that the large side may repeat elsewhere, nor a small-side ID that it does not meet:
 // those are the remainder, which Commit joins.
 type broadcast struct {
-	// small is the small side, by the hash of the ID.
-	small map[uint64]*groups
+	// small is the small side, by ID.
+	small map[string]match.Entry
 	// repeated are the hashes that the large side has more than once, sorted.
 	repeated []uint64
 }
 
 func (r *Run) loadBroadcast(ctx context.Context, p *joinPlan) (*broadcast, error) {
-	b := &broadcast{small: map[uint64]*groups{}}
-	for _, run := range p.runs {
-		err := run.Each(ctx, r.job.Output, batch.Everything, func(record []byte) error {
-			hash := xxh3.Hash(idOf(record))
-			if b.small[hash] == nil {
-				b.small[hash] = new(groups)
+	b := &broadcast{small: map[string]match.Entry{}}
+	var same groups
+	err := r.entryReader().Groups(ctx, p.runs, batch.Everything, func(records [][]byte) error {
+		same.gather(records)
+		for _, g := range same {
+			b.small[string(g.id)] = g.pair[*r.plan.Broadcast]
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	digests := batch.RunReader{Store: r.job.Output, Hash: binary.LittleEndian.Uint64}
+	for _, slice := range r.slices(p.digests) {
+		err := digests.Groups(ctx, p.digests, slice, func(records [][]byte) error {
+			if len(records) > 1 {
+				b.repeated = append(b.repeated, digests.Hash(records[0]))
 			}
-			b.small[hash].add(record)
 			return nil
 		})
 		if err != nil {
 			return nil, err
-		}
-	}
-	again := map[uint64]bool{}
-	for _, slice := range r.slices(p.digests) {
-		clear(again)
-		for _, run := range p.digests {
-			err := run.Each(ctx, r.job.Output, slice, func(record []byte) error {
-				hash := binary.LittleEndian.Uint64(record)
-				if listed, seen := again[hash]; !listed && slice.Holds(hash) {
-					if again[hash] = seen; seen {
-						b.repeated = append(b.repeated, hash)
-					}
-				}
-				return nil
-			})
-			if err != nil {
-				return nil, err
-			}
 		}
 	}
 	slices.Sort(b.repeated)
@@ -97,11 +89,9 @@ func (b *broadcast) probe(ctx context.Context, side match.Side, row *row, out *r
 		return nil
 	}
 	var pair match.Pair
-	if same := b.small[hash]; same != nil {
-		if i := slices.IndexFunc(*same, func(g group) bool { return string(g.id) == string(row.id) }); i >= 0 {
-			pair = (*same)[i].pair
-			remainder.write(hash, row.id, &match.Entry{})
-		}
+	if other, met := b.small[string(row.id)]; met {
+		pair[side.Other()] = other
+		remainder.write(hash, row.id, &match.Entry{})
 	}
 	pair[side] = row.entry
 	return out.add(ctx, row.id, &pair)
@@ -116,7 +106,7 @@ func (r *Run) joinRemainder(ctx context.Context, p *joinPlan, joins []receipt) (
 	remainder := numbered[receipt](r, v1alpha1.LedgerCommit, "remainder", 1)
 	err := remainder.finish(ctx, whole, func() func(context.Context, int) (receipt, error) {
 		return func(ctx context.Context, _ int) (receipt, error) {
-			return r.joinSlice(ctx, runs, batch.Everything, r.newResults())
+			return joinSlices(ctx, r.entryReader(), runs, r.slices(runs), r.newResults())
 		}
 	})
 	if err != nil {

@@ -2,23 +2,24 @@ package ledger
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"tidemark.dev/tidemark/runtime/ledger/match"
 	"tidemark.dev/tidemark/runtime/money"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
-// A record of a run is an ID, a head, and then the entry. The head is the number of rows, doubled, plus the side.
-// A record of no rows is a claim: the ID has been judged already.
+// A record of a run is the length of an ID in two bytes, the ID, a head, and then the entry. The head is the number
+// of rows, doubled, plus the side. A record of no rows is a claim: the ID has been judged already.
+const idLengthBytes = 2
+
 func appendEntry(dst, id []byte, side match.Side, e *match.Entry) []byte {
-	dst = wire.AppendUint(wire.AppendBytes(dst, id), e.Rows<<1|int64(side))
-	return e.Amount.AppendBinaryTo(wire.AppendUint(wire.AppendUint(dst, e.File), e.Row))
+	dst = append(binary.LittleEndian.AppendUint16(dst, uint16(len(id))), id...)
+	dst = wire.AppendUint(wire.AppendUint(wire.AppendUint(dst, e.Rows<<1|int64(side)), e.File), e.Row)
+	return e.Amount.AppendBinaryTo(dst)
 }
 
-func idOf(record []byte) []byte {
-	r := wire.NewReader(record)
-	return r.Bytes()
-}
+func idOf(record []byte) []byte { return record[idLengthBytes:][:binary.LittleEndian.Uint16(record)] }
 
 // group gathers the records of one ID.
 type group struct {
@@ -30,31 +31,23 @@ type group struct {
 // groups gathers the records of one hash, which nearly always have one ID.
 type groups []group
 
-// add reads a record, which a checksum has vouched for.
-func (g *groups) add(record []byte) {
-	r := wire.NewReader(record)
-	id, head := r.Bytes(), r.Uint()
-	e := match.Entry{Sum: match.Sum{Rows: head >> 1}, File: int(r.Uint()), Row: r.Uint()}
-	e.Amount, _ = money.Decode(r.Rest())
-	to := g.of(id)
-	to.pair[head&1].Add(e)
-	to.claimed = to.claimed || e.Rows == 0
-}
-
-func (g *groups) of(id []byte) *group {
-	all := *g
-	for i := range all {
-		if bytes.Equal(all[i].id, id) {
-			return &all[i]
+// gather replaces g with some records, which a checksum has vouched for. The IDs share their memory.
+func (g *groups) gather(records [][]byte) {
+	all := (*g)[:0]
+	for _, record := range records {
+		id, i := idOf(record), 0
+		for i < len(all) && !bytes.Equal(all[i].id, id) {
+			i++
 		}
+		if i == len(all) {
+			all = append(all, group{id: id})
+		}
+		r := wire.NewReader(record[idLengthBytes+len(id):])
+		head := r.Uint()
+		e := match.Entry{Sum: match.Sum{Rows: head >> 1}, File: int(r.Uint()), Row: r.Uint()}
+		e.Amount, _ = money.Decode(r.Rest())
+		all[i].pair[head&1].Add(e)
+		all[i].claimed = all[i].claimed || e.Rows == 0
 	}
-	if len(all) < cap(all) {
-		all = all[:len(all)+1]
-	} else {
-		all = append(all, group{})
-	}
-	last := &all[len(all)-1]
-	last.id, last.pair, last.claimed = append(last.id[:0], id...), match.Pair{}, false
 	*g = all
-	return last
 }

@@ -11,9 +11,6 @@ import (
 	"tidemark.dev/tidemark/runtime/ledger/match"
 )
 
-// shuffleMemory holds a slice of twice the largest target without spilling.
-const shuffleMemory = WorkerMemory * 3 / 4
-
 // joinPlan follows from the receipts of the scan, so every process arrives at the same.
 type joinPlan struct {
 	scans []receipt
@@ -78,36 +75,22 @@ func (r *Run) Join(ctx context.Context, share Share) error {
 		return r.joinBroadcast(ctx, p, share)
 	}
 	return p.units.finish(ctx, share, func() func(context.Context, int) (receipt, error) {
-		out := r.newResults()
+		entries, out := r.entryReader(), r.newResults()
 		return func(ctx context.Context, unit int) (receipt, error) {
-			return r.joinSlice(ctx, p.runs, p.slices[unit], out)
+			return joinSlices(ctx, entries, p.runs, p.slices[unit:unit+1], out)
 		}
 	})
 }
 
-// joinSlice judges every ID that the runs have in a slice.
-func (r *Run) joinSlice(ctx context.Context, runs []batch.Run, slice batch.Slice, out *results) (receipt, error) {
-	shuffle := batch.New(batch.Options{MemoryBytes: shuffleMemory, Workers: 1})
-	defer shuffle.Close()
-	w := shuffle.Writer()
-	for _, run := range runs {
-		err := run.Each(ctx, r.job.Output, slice, func(record []byte) error {
-			if hash := xxh3.Hash(idOf(record)); slice.Holds(hash) {
-				return w.Add(batch.WithinRun(hash), record)
-			}
-			return nil
-		})
-		if err != nil {
-			return receipt{}, err
-		}
-	}
-	if err := w.Flush(); err != nil {
-		return receipt{}, err
-	}
+func (r *Run) entryReader() *batch.RunReader {
+	return &batch.RunReader{Store: r.job.Output, Hash: func(record []byte) uint64 { return xxh3.Hash(idOf(record)) }}
+}
 
-	var grouper batch.Grouper
+// joinSlices judges every ID that the runs have in some slices.
+func joinSlices(ctx context.Context, entries *batch.RunReader, runs []batch.Run, slices []batch.Slice, out *results) (receipt, error) {
 	var same groups
-	judge := func() error {
+	judge := func(records [][]byte) error {
+		same.gather(records)
 		for i := range same {
 			if g := &same[i]; !g.claimed {
 				if err := out.add(ctx, g.id, &g.pair); err != nil {
@@ -115,25 +98,12 @@ func (r *Run) joinSlice(ctx context.Context, runs []batch.Run, slice batch.Slice
 				}
 			}
 		}
-		same = same[:0]
 		return nil
 	}
-	visit := func(b *batch.Bucket) error {
-		if b.Hot {
-			if err := b.Each(func(_ uint64, record []byte) error { same.add(record); return nil }); err != nil {
-				return err
-			}
-			return judge()
+	for _, slice := range slices {
+		if err := entries.Groups(ctx, runs, slice, judge); err != nil {
+			return receipt{}, err
 		}
-		return grouper.Each(b, func(records [][]byte) error {
-			for _, record := range records {
-				same.add(record)
-			}
-			return judge()
-		})
-	}
-	if err := shuffle.Process(ctx, func() func(*batch.Bucket) error { return visit }); err != nil {
-		return receipt{}, err
 	}
 	return out.finish(ctx)
 }

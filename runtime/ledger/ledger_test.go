@@ -155,10 +155,12 @@ func TestABroadcastGivesTheRowsOfAShuffle(t *testing.T) {
 }
 
 func TestIDsThatShareAHashStayApart(t *testing.T) {
-	var same groups
+	var records [][]byte
 	for _, id := range []string{"a", "b", "a"} {
-		same.add(appendEntry(nil, []byte(id), 0, &match.Entry{Sum: match.Sum{Rows: 1}}))
+		records = append(records, appendEntry(nil, []byte(id), match.Left, &match.Entry{Sum: match.Sum{Rows: 1}}))
 	}
+	var same groups
+	same.gather(records)
 	if len(same) != 2 || same[0].pair[0].Rows != 2 || same[1].pair[0].Rows != 1 {
 		t.Errorf("%+v", same)
 	}

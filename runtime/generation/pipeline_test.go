@@ -147,6 +147,25 @@ func TestAnAcknowledgementCoversOnlyTheLossThatItNames(t *testing.T) {
 	p.wantRow(`"revenue":"1.00"`)
 }
 
+func TestAnOutageShowsForEachComponentAndEndsIdleness(t *testing.T) {
+	p := newPipeline(t)
+	p.run(90 * time.Second)
+	if partition := p.worker.Status().Partitions[0]; !partition.Idle {
+		t.Fatalf("the partition is %+v", partition)
+	}
+	p.Outages[world.SourceService], p.Outages[world.ExchangeService] = time.Hour, time.Hour
+	p.run(30 * time.Second)
+	status := p.worker.Status()
+	if partition := status.Partitions[0]; partition.Idle || partition.Waiting != "the source is not answering" {
+		t.Errorf("the partition is %+v", partition)
+	}
+	for _, component := range []control.Component{control.Source, control.Exchange} {
+		if !slices.ContainsFunc(status.Problems, func(problem control.Problem) bool { return problem.Component == component }) {
+			t.Errorf("%s is not among %+v", component, status.Problems)
+		}
+	}
+}
+
 func TestAPurgeLeavesNothing(t *testing.T) {
 	p := newPipeline(t)
 	p.buy("a", "12:00:00", 1)

@@ -70,6 +70,8 @@ func (c *crew) read(ctx context.Context, a *attempt, slots []int) (err error) {
 	r.Reader = engine.NewReader(r.timing, c.generation.Origin, c.FrameBytes, r.writer.Send)
 	if r.parser, err = c.workload.NewParser(c.site.Format); err != nil {
 		return err
+	} else if c.Observer != nil {
+		r.parser = c.Observer.Parser(r.parser, c.site.Format)
 	}
 	if err := r.findMarks(ctx); err != nil {
 		return err
@@ -160,6 +162,11 @@ func (r *reading) follow(ctx context.Context) error {
 // staleAfter is the longest time without a sighting that is not an outage.
 func (r *reading) staleAfter() time.Duration {
 	return min(5*time.Second, time.Duration(r.timing.IdleTimeout)*time.Millisecond)
+}
+
+// unsighted reports whether the last frames were sent during an outage of the source.
+func (r *reading) unsighted() bool {
+	return r.flushed-r.seen.at.UnixMilli() >= r.staleAfter().Milliseconds()
 }
 
 func (r *reading) open(ctx context.Context, id source.Partition) (*partition, error) {
@@ -268,7 +275,9 @@ func (r *reading) flush(now int64) {
 	if r.flushed = now; len(r.partitions) == 0 {
 		return
 	}
-	r.Flush(now)
+	if r.Flush(now); r.unsighted() {
+		r.post() // Otherwise each sighting does.
+	}
 	if now-r.committed >= commitInterval {
 		positions := map[source.Partition]int64{}
 		for _, p := range r.partitions {
@@ -313,7 +322,7 @@ func (r *reading) post() {
 	for i, p := range r.partitions {
 		statuses[i] = control.PartitionStatus{
 			Topic: r.generation.Topics[p.id.Topic], Partition: p.id.Number, Offset: p.To, Lag: max(0, p.bounds.Stable-p.To),
-			Watermark: engine.Time(p.Watermark), Idle: p.Flags&frame.Idle != 0, Waiting: r.waiting(p),
+			Watermark: engine.Time(p.Watermark), Idle: p.Flags&frame.Idle != 0, Idled: p.Idled, Waiting: r.waiting(p),
 		}
 	}
 	r.board.post(func() { r.board.readerStarting, r.board.posted.Partitions = false, statuses })
@@ -323,6 +332,8 @@ func (r *reading) waiting(p *partition) string {
 	switch {
 	case r.held != "":
 		return r.held
+	case r.unsighted():
+		return "the source is not answering"
 	case p.ahead:
 		return "it is paused until the slowest partition catches up"
 	case p.To >= p.bounds.Stable && p.bounds.Stable < p.bounds.End:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"tidemark.dev/tidemark/runtime/checkpoint"
@@ -53,6 +54,11 @@ func (c *crew) runTask(ctx context.Context, a *attempt, task int) (err error) {
 	post := func() { c.board.post(func() { c.board.tasks[task] = status }) }
 	post()
 	defer func() { status.Phase = control.Starting; post() }()
+	defer func() {
+		if errors.Is(err, syscall.ENOSPC) {
+			err = fmt.Errorf("%w; raise spec.storage.size or spec.replicas", err)
+		}
+	}()
 
 	chain, state, dir, err := c.claim(a.finishing, a, task)
 	if chain != nil {
@@ -77,6 +83,9 @@ func (c *crew) runTask(ctx context.Context, a *attempt, task int) (err error) {
 		return err
 	}
 	defer s.close()
+	if c.Observer != nil {
+		c.Observer.Tables(s.Tables())
+	}
 	keeper := upkeep.New(c.Sched, dir, s.Tables())
 	defer keeper.Close()
 	saver := &saver{crew: c, task: task, stage: s, chain: chain, dir: dir, offset: state.Offset, last: c.Sched.Now(), current: c.Sched.Now()}
@@ -97,6 +106,7 @@ func (c *crew) runTask(ctx context.Context, a *attempt, task int) (err error) {
 		c.describe(s, &status)
 		status.StateBytes, status.StateEntries = keeper.Size()
 		status.StateBytes, status.Checkpointed = status.StateBytes+saver.bytes, saver.current
+		status.Lag, status.Saved = c.meter.lag(task, status.Offset), saver.saved
 		post()
 		c.board.report(a.name+" gap", c.gap(s.State(), task))
 		a.working()

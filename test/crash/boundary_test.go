@@ -23,6 +23,14 @@ func sinkMark(t *testing.T, p *rig.Pipeline) int64 {
 	return marks[0]
 }
 
+// checkMergerIsBehind expects PostgreSQL to have rows that the merger will make again.
+func checkMergerIsBehind(t *testing.T, p *rig.Pipeline) {
+	t.Helper()
+	if _, merger := p.Checkpoint(p.Merger()); merger.Offset >= sinkMark(t, p) {
+		t.Fatalf("not at the boundary: the merger's checkpoint, at %d, is not behind PostgreSQL", merger.Offset)
+	}
+}
+
 // published returns how many events the latest revisions in a sink add up to.
 func published(p *rig.Pipeline, sink int) (events int64, err error) {
 	rows, err := p.Rows(p.Spec().Sinks[sink], "results")
@@ -121,16 +129,14 @@ func TestKilledAfterCheckpointBeforeSinkConfirms(t *testing.T) {
 	p, feed := prepare(t, shared, rig.Options{}, workload.Options{})
 	p.Edit(func(s *spec) { s.Sinks[filesSink].Files.URL = "s3://" + p.Bucket + "/out?endpoint=" + p.Store.URL })
 	warmUp(t, p, feed)
-	before := awaitPublished(p, feed, filesSink)
 	hold := p.Store.HoldAnswers("/out/", ".commit")
 	feed.Send(5000)
 	p.AwaitCheckpoints()
+	awaitPublished(p, feed, postgresSink)
 	awaitHeld(p, hold, 1)
 
 	crashAndFinish(p, feed, func() {
-		if events, err := published(p, filesSink); err != nil || events >= before+4000 {
-			t.Fatalf("not at the boundary: the files went from %d to %d events (%v)", before, events, err)
-		}
+		checkMergerIsBehind(t, p)
 		hold.Release()
 	})
 }
@@ -151,9 +157,7 @@ func TestKilledAfterSinkWriteBeforeCheckpointIsConfirmed(t *testing.T) {
 			awaitHeld(p, hold, 1)
 
 			crashAndFinish(p, feed, func() {
-				if _, merger := p.Checkpoint(p.Merger()); merger.Offset >= sinkMark(t, p) {
-					t.Fatalf("not at the boundary: the merger's checkpoint, at %d, is not behind the sink", merger.Offset)
-				}
+				checkMergerIsBehind(t, p)
 				hold.Release()
 			})
 		})

@@ -4,12 +4,14 @@ package crash
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -80,12 +82,17 @@ func TestThreeBrokers(t *testing.T) {
 		}
 	}
 
-	// Three partitions of the exchange, and four of the source, start with a leader on every broker.
-	topics := c.awaitInSync(whole, 3)
-	victim := topics[whole.Config.Identity()].Partitions[int32(whole.Merger())].Leader
-	if !slices.ContainsFunc(topics[whole.Topic()].Partitions.Sorted(), func(d kadm.PartitionDetail) bool { return d.Leader == victim }) {
-		t.Fatalf("broker %d leads no source partition", victim)
-	}
+	var victim int32
+	whole.Await("a broker that leads partitions of both the source and the exchange", func() error {
+		topics := c.awaitInSync(whole, 3)
+		for _, d := range slices.Backward(topics[whole.Config.Identity()].Partitions.Sorted()) {
+			victim = d.Leader
+			if slices.ContainsFunc(topics[whole.Topic()].Partitions.Sorted(), func(d kadm.PartitionDetail) bool { return d.Leader == victim }) {
+				return nil
+			}
+		}
+		return errors.New("there is none")
+	})
 	stopWhole, stopSplit := wholeFeed.Trickle(), splitFeed.Trickle()
 	wholeFeed.Send(2000)
 	rig.Must(t, c.Brokers[victim].Kill())
@@ -111,15 +118,24 @@ func TestThreeBrokers(t *testing.T) {
 	splitFeed.Finish()
 }
 
-// One restart of a broker serves two pipelines. The first has a backlog of days that it cannot reach. The second
-// has read records that the broker then loses, as it does with unsynced pages when its machine fails.
+// One death of a broker serves three pipelines. Two have a backlog of days that they cannot reach, and one of
+// those has its exchange elsewhere, so its readers go on reporting. The third has read records that the broker
+// then loses, as it does with unsynced pages when its machine fails.
 func TestKafkaOutage(t *testing.T) {
 	t.Parallel()
 	c, r := newCluster(t, 1)
 	broker := c.Brokers[0]
-	p, feed := prepare(t, r, rig.Options{Edit: impatient}, longInput)
+	whole, wholeFeed := prepare(t, r, rig.Options{Edit: impatient}, longInput)
+	split, splitFeed := prepare(t, r, rig.Options{Edit: func(s *spec) {
+		impatient(s)
+		postgresOnly(s)
+		s.Exchange.Kafka = &v1alpha1.KafkaCluster{Brokers: shared.Kafka.Addrs()}
+	}}, longInput)
 	cut, cutFeed := prepare(t, r, rig.Options{Workers: 1, Edit: postgresOnly}, workload.Options{})
-	warmUp(t, p, feed)
+	split.Start()
+	cut.Start()
+	warmUp(t, whole, wholeFeed)
+	warmUp(t, split, splitFeed)
 	warmUp(t, cut, cutFeed)
 
 	segments, err := filepath.Glob(filepath.Join(broker.Command.Dir, "data", cut.Topic()+"-0", "*.log"))
@@ -128,27 +144,36 @@ func TestKafkaOutage(t *testing.T) {
 	rig.Must(t, err)
 	kept := cut.Ends()[cut.Topic()][0]
 	cutFeed.Send(2000)
+	cutFeed.Drain()
 	cut.AwaitCheckpoints()
 	read := cut.Ends()[cut.Topic()][0]
 
-	for _, w := range p.Workers {
+	workers := slices.Concat(whole.Workers, split.Workers)
+	for _, w := range workers {
 		w.Freeze()
 	}
-	frozenAt := feed.Now()
-	feed.Send(feed.Left())
+	wholeFeed.Send(wholeFeed.Left())
+	splitFeed.Send(splitFeed.Left())
 	rig.Must(t, broker.Kill())
 	rig.Must(t, os.Truncate(segments[0], segment.Size()))
-	for _, w := range p.Workers {
+	for _, w := range workers {
 		w.Thaw()
 	}
-	if problem := p.AwaitProblem("ExchangeUnavailable", broker.Addr); problem.Stalled {
+	if whole.AwaitProblem("SourceUnavailable", broker.Addr).Stalled || whole.AwaitProblem("ExchangeUnavailable", broker.Addr).Stalled {
 		t.Error("an outage is reported as needing a person")
 	}
-	p.Throughout(2*idleTimeout, "the watermark waits", func() error { return watermarksBefore(p, frozenAt.Add(2*workload.Window)) })
+	// Were the silent partitions idle, the watermark would move on at the speed of the clock.
+	split.Await("the watermark to rest", func() error {
+		before := split.AwaitRecords(0).Totals.Watermark
+		time.Sleep(2 * idleTimeout)
+		after := split.AwaitRecords(0).Totals.Watermark
+		return rig.Expect(after.Equal(before), "it went from %v to %v", before, after)
+	})
 	c.revive()
 
 	acknowledge(t, cut, cutFeed, fmt.Sprintf("offsets %d to %d were read but are gone", kept, read-1))
-	cutFeed.Finish()
-	feed.Finish()
-	checkMemory(t, p)
+	for _, feed := range []*rig.Feed{cutFeed, wholeFeed, splitFeed} {
+		feed.Finish()
+	}
+	checkMemory(t, whole)
 }

@@ -4,6 +4,7 @@ package crash
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -12,22 +13,24 @@ import (
 	"tidemark.dev/tidemark/test/workload"
 )
 
-// awaitNoOrphans waits until the store holds, for each task, one manifest and exactly the files that it names.
+// orphans returns an error unless the store holds one manifest of a task and exactly the files that it names.
+func orphans(t *testing.T, p *rig.Pipeline, task int) error {
+	t.Helper()
+	head, _ := p.Checkpoint(task)
+	var named []string
+	for _, f := range head.Files {
+		named = append(named, f.Name)
+	}
+	slices.Sort(named)
+	keys, err := p.TaskState(task).List(t.Context(), "")
+	files := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return strings.HasPrefix(key, "manifest-") })
+	return cmp.Or(err, rig.Expect(slices.Equal(files, named) && len(keys) == len(files)+1, "task %d has %v, but needs %v", task, keys, named))
+}
+
 func awaitNoOrphans(t *testing.T, p *rig.Pipeline) {
 	t.Helper()
-	isManifest := func(key string) bool { return strings.HasPrefix(key, "manifest-") }
 	for task := range p.Merger() + 1 {
-		p.Await("the clean-up", func() error {
-			head, _ := p.Checkpoint(task)
-			var named []string
-			for _, f := range head.Files {
-				named = append(named, f.Name)
-			}
-			slices.Sort(named)
-			keys, err := p.TaskState(task).List(t.Context(), "")
-			files := slices.DeleteFunc(slices.Clone(keys), isManifest)
-			return cmp.Or(err, rig.Expect(slices.Equal(files, named) && len(keys) == len(files)+1, "task %d has %v, but needs %v", task, keys, named))
-		})
+		p.Await("the clean-up", func() error { return orphans(t, p, task) })
 	}
 	keys, err := p.State().List(t.Context(), "")
 	rig.Must(t, err)
@@ -62,12 +65,16 @@ func TestCleanUpAndUploadVolume(t *testing.T) {
 		t.Error("uploads do not follow the new data")
 	}
 
-	// Files are uploaded, but the manifests that would name them never arrive.
-	hold := p.Store.HoldWrites("/tasks/shard-", "/manifest-")
+	// A file is uploaded, but its owner dies before it can write the manifest that would name it.
+	head, _ := p.Checkpoint(0)
+	hold := p.Store.HoldAnswers(fmt.Sprintf("/tasks/shard-0/%d-", head.Epoch))
 	feed.Send(2000)
-	awaitHeld(p, hold, p.Merger())
+	awaitHeld(p, hold, 1)
 	p.Kill()
 	hold.Release()
+	if orphans(t, p, 0) == nil {
+		t.Fatal("the crash has left nothing to clean up")
+	}
 	// With no local copy, recovery needs every file that the clean-up had to keep.
 	for _, w := range p.Workers {
 		w.LoseDisk()

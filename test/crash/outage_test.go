@@ -4,6 +4,7 @@ package crash
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -21,37 +22,39 @@ import (
 const (
 	idleTimeout = 2 * time.Second
 	exchangeMiB = 1
-	// memoryLimit is what a worker stays below, whatever waits in the source.
-	memoryLimit = 256 << 20
+	// During an outage, more than memoryLimit piles up in the source for each of two workers.
+	memoryLimit            = 256 << 20
+	ballast, ballastRecord = 3 * memoryLimit, 256 << 10
 )
 
 // longInput spans several times the allowed lateness, so a partition that was wrongly idle turns events late.
-var longInput = workload.Options{Records: 100_000, Span: 100 * time.Hour}
+var longInput = workload.Options{Records: 40_000, Span: 100 * time.Hour}
 
 func impatient(s *spec) {
 	s.Watermark.IdleTimeout.Duration, s.Exchange.MaxMiB = idleTimeout, exchangeMiB
 }
 
-// exchangeBytes adds up the frames that have not been trimmed.
-func exchangeBytes(t *testing.T, p *rig.Pipeline) (bytes int) {
-	t.Helper()
+// exchangeBytes adds up the frames that have not been trimmed. It fails if they are trimmed meanwhile.
+func exchangeBytes(t *testing.T, p *rig.Pipeline) (bytes int, err error) {
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
 	topic := p.Config.Identity()
 	client := p.Kafka.Client(t, kgo.ConsumeTopics(topic))
 	defer client.Close()
-	starts, startErr := kadm.NewClient(client).ListStartOffsets(t.Context(), topic)
-	ends, err := kadm.NewClient(client).ListEndOffsets(t.Context(), topic)
-	rig.Must(t, cmp.Or(startErr, err, starts.Error(), ends.Error()))
-	p.Await("the exchange's frames", func() (err error) {
-		for _, r := range client.PollFetches(nil).Records() { //nolint:staticcheck // A nil context polls without waiting.
-			bytes += len(r.Value)
-			starts[topic][r.Partition] = kadm.ListedOffset{Offset: r.Offset + 1}
+	next, startErr := kadm.NewClient(client).ListStartOffsets(ctx, topic)
+	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
+	err = cmp.Or(startErr, err, next.Error(), ends.Error())
+	for n, end := range ends[topic] {
+		for err == nil && next[topic][n].Offset < end.Offset {
+			fetches := client.PollFetches(ctx)
+			for _, r := range fetches.Records() {
+				bytes += len(r.Value)
+				next[topic][r.Partition] = kadm.ListedOffset{Offset: r.Offset + 1}
+			}
+			err = fetches.Err()
 		}
-		for n, end := range ends[topic] {
-			err = cmp.Or(err, rig.Expect(starts[topic][n].Offset >= end.Offset, "partition %d is not read to its end", n))
-		}
-		return err
-	})
-	return bytes
+	}
+	return bytes, err
 }
 
 func atCap(partition control.PartitionStatus) bool {
@@ -61,8 +64,8 @@ func atCap(partition control.PartitionStatus) bool {
 // fillExchange sends small portions until every reader has paused at the cap.
 func fillExchange(p *rig.Pipeline, feed *rig.Feed) {
 	for full := false; !full; {
-		feed.Send(500)
-		feed.SendMalformed(1500)
+		feed.Send(200)
+		feed.SendMalformed(2000, 1) // Unlike purchases, each takes room on its way to the merger.
 		ends := p.Ends()[p.Topic()]
 		p.AwaitStatus("each reader to read or to pause", func(s control.Status) bool {
 			full = !slices.ContainsFunc(s.Partitions, func(r control.PartitionStatus) bool { return !atCap(r) })
@@ -70,14 +73,6 @@ func fillExchange(p *rig.Pipeline, feed *rig.Feed) {
 				!slices.ContainsFunc(s.Partitions, func(r control.PartitionStatus) bool { return !atCap(r) && r.Offset < ends[r.Partition] })
 		})
 	}
-}
-
-func watermarksBefore(p *rig.Pipeline, limit time.Time) error {
-	status, err := p.Status()
-	for _, task := range status.Tasks {
-		err = cmp.Or(err, rig.Expect(task.Watermark.Before(limit), "task %d has reached %v", task.Task, task.Watermark))
-	}
-	return err
 }
 
 func checkMemory(t *testing.T, p *rig.Pipeline) {
@@ -99,24 +94,26 @@ func outage(t *testing.T, r rig.Rig, server *servers.Process, reason string) {
 	if problem := p.AwaitProblem(reason); problem.Stalled {
 		t.Error("an outage is reported as needing a person")
 	}
-	paused := func() error {
+	// A reader may get some room back from a shard's last checkpoint, and this takes that up.
+	feed.SendMalformed(4000, 1)
+	feed.SendMalformed(ballast/ballastRecord, ballastRecord)
+	sent := int64(feed.Taken())
+	heldBack := func() error {
 		status, err := p.Status()
-		for _, partition := range status.Partitions {
-			err = cmp.Or(err, rig.Expect(atCap(partition), "a reader is at %+v", partition))
-		}
-		return err
+		return cmp.Or(err, rig.Expect(status.Totals == nil || status.Totals.Counters.Records < sent, "the totals are %+v", status.Totals))
 	}
-	p.Throughout(idleTimeout, "the readers stay paused", paused)
+	p.Throughout(idleTimeout, "the readers are held back", heldBack)
 	feed.Send(feed.Left())
-	p.Throughout(2*idleTimeout, "the readers stay paused", paused)
-	bytes := exchangeBytes(t, p)
-	if t.Logf("the exchange holds %d KiB", bytes>>10); bytes > 2*exchangeMiB<<20 {
-		t.Errorf("that is far beyond its cap of %d MiB", exchangeMiB)
-	}
+	p.Throughout(2*idleTimeout, "the readers are held back", heldBack)
+	p.Await("the exchange to rest near its cap", func() error {
+		bytes, err := exchangeBytes(t, p)
+		t.Logf("the exchange holds %d KiB", bytes>>10)
+		return cmp.Or(err, rig.Expect(bytes < 2*exchangeMiB<<20, "it holds %d bytes", bytes))
+	})
+	checkMemory(t, p)
 
 	rig.Must(t, server.Start())
 	feed.Finish()
-	checkMemory(t, p)
 }
 
 func TestPostgresOutage(t *testing.T) {
@@ -143,7 +140,13 @@ func TestWorkerDownForLongerThanIdleTimeout(t *testing.T) {
 	})
 	p.Workers[0].Kill()
 	killedAt := feed.Now()
-	heldBack := func() error { return watermarksBefore(p, killedAt.Add(2*workload.Window)) }
+	heldBack := func() error {
+		status, err := p.Status()
+		for _, task := range status.Tasks {
+			err = cmp.Or(err, rig.Expect(task.Watermark.Before(killedAt.Add(2*workload.Window)), "task %d has reached %v", task.Task, task.Watermark))
+		}
+		return err
+	}
 	p.Throughout(2*idleTimeout, "the watermark waits", heldBack)
 	feed.Send(feed.Left())
 	p.Throughout(2*idleTimeout, "the watermark waits", heldBack)

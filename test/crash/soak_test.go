@@ -50,7 +50,7 @@ func TestSoak(t *testing.T) {
 			time.Sleep(time.Duration(random.Int64N(int64(longestLife))))
 			zombie.Thaw()
 		}
-		feed.Send(feed.Left() / (2 * (*kills - kill + 2)))
+		feed.Send(feed.Left() / (*kills - kill + 20))
 		time.Sleep(time.Duration(random.Int64N(int64(longestLife))))
 
 		if status, err := victim.Status(); err == nil && status.Ready {

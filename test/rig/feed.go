@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -21,7 +22,7 @@ const (
 	malformedEvery = 100
 	// sendBatch bounds how far one partition is ahead of another while records are being produced.
 	sendBatch = 1000
-	// A trickle sends one part in trickleShare of what is left after each pause.
+	// After each pause a trickle sends a few records: one more for each trickleShare that are left.
 	trickleShare, tricklePause = 5000, 50 * time.Millisecond
 )
 
@@ -111,7 +112,7 @@ func (f *Feed) take(n int) (records []*kgo.Record) {
 		f.next++
 		records = append(records, f.record(r.Partition, r.Line))
 		if f.next%malformedEvery == 0 {
-			records = append(records, f.malformed())
+			records = append(records, f.malformed([]byte("{")))
 		}
 	}
 	return records
@@ -124,10 +125,10 @@ func (f *Feed) record(partition int, value []byte) *kgo.Record {
 	return r
 }
 
-func (f *Feed) malformed() *kgo.Record {
+func (f *Feed) malformed(value []byte) *kgo.Record {
 	f.Truth.Records++
 	f.Truth.Invalid++
-	return f.record(f.Truth.Invalid%Partitions, []byte("{"))
+	return f.record(f.Truth.Invalid%Partitions, value)
 }
 
 // Tombstone adds a record without a value to the input, for the caller to produce.
@@ -170,9 +171,11 @@ func (f *Feed) Send(n int) {
 // Skip produces the next n generated records, which the pipeline is not going to read.
 func (f *Feed) Skip(n int) {
 	f.pipeline.t.Helper()
-	taken := f.Taken()
-	f.Send(n)
-	f.taken = taken
+	Must(f.pipeline.t, f.send(func() []*kgo.Record {
+		records := f.take(n)
+		f.taken -= len(records)
+		return records
+	}))
 }
 
 // Repeat sends each purchase among the first n generated records again, unless that would not be a plain retry.
@@ -193,12 +196,13 @@ func (f *Feed) Repeat(n int) {
 	}))
 }
 
-// SendMalformed adds n malformed records to the input.
-func (f *Feed) SendMalformed(n int) {
+// SendMalformed adds n malformed records of a size to the input. They compress to almost nothing.
+func (f *Feed) SendMalformed(n, size int) {
 	f.pipeline.t.Helper()
+	value := bytes.Repeat([]byte("x"), size)
 	Must(f.pipeline.t, f.send(func() (records []*kgo.Record) {
 		for range n {
-			records = append(records, f.malformed())
+			records = append(records, f.malformed(value))
 		}
 		return records
 	}))
@@ -223,15 +227,15 @@ func (f *Feed) SendPurchase(at time.Time, cents int64) {
 	Must(f.pipeline.t, f.send(func() []*kgo.Record { return []*kgo.Record{f.record(0, f.purchase(at, cents))} }))
 }
 
-// Trickle produces in the background until stop is called. Its pace follows what is left of the input,
-// so that any input lasts for many minutes.
+// Trickle produces in the background until stop is called. It slows down as the input runs out,
+// so that it lasts for minutes.
 func (f *Feed) Trickle() (stop func()) {
 	t := f.pipeline.t
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(tricklePause) {
-			if err := f.send(func() []*kgo.Record { return f.take(1 + (len(f.records)-f.next)/trickleShare) }); err != nil && t.Context().Err() == nil {
+			if err := f.send(func() []*kgo.Record { return f.take(1 + min(10, (len(f.records)-f.next)/trickleShare)) }); err != nil && t.Context().Err() == nil {
 				t.Errorf("produce: %v", err)
 				return
 			}

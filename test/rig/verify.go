@@ -1,19 +1,26 @@
 package rig
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/test/workload"
 )
 
-// Output reads all four outputs of a sink.
+// Output reads the results and the side outputs of a sink. A restore writes the side outputs of the records
+// that it reads again a second time, so after one, and only then, identical rows of those count once.
 func (p *Pipeline) Output(sink v1alpha1.Sink) (out workload.Output, err error) {
 	p.t.Helper()
 	for _, name := range []string{"results", "too-late", "conflicts", "invalid"} {
 		rows, err := p.Rows(sink, name)
+		if p.Config.Restore != nil && name != "results" {
+			slices.SortFunc(rows, bytes.Compare)
+			rows = slices.CompactFunc(rows, bytes.Equal)
+		}
 		for _, row := range rows {
 			err = cmp.Or(err, out.Add(name, row))
 		}

@@ -33,7 +33,14 @@ func AppendUnscaled(dst, unscaled []byte, scale int) []byte {
 	if len(unscaled) == 0 || len(unscaled) > MaxUnscaledBytes {
 		return AppendBase64(dst, unscaled)
 	}
-	return AppendScaled(dst, Unscaled(unscaled).Append(make([]byte, 0, usualNumberBytes), 10), scale)
+	if len(unscaled) > 8 {
+		return AppendScaled(dst, Unscaled(unscaled).Append(nil, 10), scale)
+	}
+	n := int64(int8(unscaled[0]))
+	for _, b := range unscaled[1:] {
+		n = n<<8 | int64(b)
+	}
+	return AppendScaled(dst, strconv.AppendInt(make([]byte, 0, usualNumberBytes), n, 10), scale)
 }
 
 // AppendScaled appends an integer's digits as a number with some decimals.

@@ -3,13 +3,10 @@ package kafka
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"net"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"tidemark.dev/tidemark/runtime/fault"
 )
 
 // handshakeError is a TLS handshake that failed although the address accepted the connection.
@@ -29,7 +26,7 @@ func (c Cluster) dial(ctx context.Context, network, address string) (net.Conn, e
 	if c.spec.TLS == nil {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}
-	config, err := c.tlsConfig()
+	config, err := c.secrets.TLS(c.spec.TLS)
 	if err != nil {
 		return nil, err
 	}
@@ -38,34 +35,6 @@ func (c Cluster) dial(ctx context.Context, network, address string) (net.Conn, e
 		return nil, &handshakeError{address, err}
 	}
 	return conn, err
-}
-
-// tlsConfig reads the Secrets anew, so that each connection follows a rotation.
-func (c Cluster) tlsConfig() (*tls.Config, error) {
-	spec := c.spec.TLS
-	config := &tls.Config{ServerName: spec.ServerName, MinVersion: tls.VersionTLS12}
-	if spec.CA != nil {
-		pem, err := c.secrets.Read(*spec.CA)
-		if err != nil {
-			return nil, err
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(pem)) {
-			return nil, fault.Errorf(fault.AccessDenied, "tls.ca: key %q of Secret %q holds no PEM certificate", spec.CA.Key, spec.CA.Name)
-		}
-	}
-	if spec.Certificate != nil {
-		certificate, key, err := readPair(c.secrets, spec.Certificate, spec.Key)
-		if err != nil {
-			return nil, err
-		}
-		pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
-		if err != nil {
-			return nil, fault.Errorf(fault.AccessDenied, "tls.certificate and tls.key are not a matching, unencrypted PEM pair: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }
 
 func joinHostPort(broker kgo.BrokerMetadata) string {

@@ -38,6 +38,9 @@ func Parse(text []byte) (Amount, error) { return ParseScaled(text, 0) }
 
 // ParseScaled is Parse for a number with some implied decimals: with scale 2, 1250 is 12.50.
 func ParseScaled(text []byte, scale int) (Amount, error) {
+	if billionths, ok := parseShort(text, scale); ok {
+		return Amount{lo: billionths}, nil
+	}
 	var n decimal.Number
 	if !n.Parse(text) {
 		return Amount{}, syntaxError(text)
@@ -59,6 +62,30 @@ func ParseScaled(text []byte, scale int) (Amount, error) {
 	hi, lo := bits.Mul64(whole, unit)
 	return Amount{hi, lo}.Add(Amount{lo: billionths}).negatedIf(n.Negative), nil
 }
+
+// parseShort reads what nearly every amount is: at most nine characters, all digits but for a point.
+func parseShort(text []byte, scale int) (billionths uint64, ok bool) {
+	if len(text) == 0 || len(text) > decimals {
+		return 0, false
+	}
+	point := 0
+	for i, c := range text {
+		if c-'0' <= 9 {
+			billionths = billionths*10 + uint64(c-'0')
+		} else if c == '.' && point == 0 && i > 0 {
+			point, scale = i, scale+len(text)-i-1
+		} else {
+			return 0, false
+		}
+	}
+	if scale < 0 || scale > decimals {
+		return 0, false
+	}
+	return billionths * billionthsIn[scale], true
+}
+
+// billionthsIn gives the worth of the last digit of a number with so many decimals.
+var billionthsIn = [...]uint64{1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
 
 func syntaxError(text []byte) error {
 	switch {

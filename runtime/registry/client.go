@@ -2,8 +2,6 @@ package registry
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"math"
@@ -110,20 +108,8 @@ func (c *client) open(transport *http.Transport) (*sr.Client, error) {
 	if c.spec.Token != nil {
 		options = append(options, sr.BearerToken(read(c.spec.Token)))
 	}
-	if spec := c.spec.TLS; spec != nil {
-		config := &tls.Config{ServerName: spec.ServerName, MinVersion: tls.VersionTLS12}
-		if spec.CA != nil {
-			if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(read(spec.CA))) && failed == nil {
-				return nil, fault.Errorf(fault.AccessDenied, "input.registry.tls.ca: key %q of Secret %q holds no PEM certificate", spec.CA.Key, spec.CA.Name)
-			}
-		}
-		if spec.Certificate != nil {
-			pair, err := tls.X509KeyPair([]byte(read(spec.Certificate)), []byte(read(spec.Key)))
-			if config.Certificates = []tls.Certificate{pair}; err != nil && failed == nil {
-				return nil, fault.Errorf(fault.AccessDenied, "input.registry.tls.certificate and key are not a matching, unencrypted PEM pair: %w", err)
-			}
-		}
-		transport.TLSClientConfig = config
+	if c.spec.TLS != nil && failed == nil {
+		transport.TLSClientConfig, failed = c.secrets.TLS(c.spec.TLS)
 	}
 	if failed != nil {
 		return nil, failed

@@ -11,7 +11,7 @@ GOLANGCI_LINT_VERSION=2.12.2
 
 HERE=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 TOOLS=$(realpath -m "${TIDEMARK_TOOLS:-$HOME/.cache/tidemark}")
-ALL=(kafka postgres redis s3 kcat delta cluster lint)
+ALL=(kafka postgres redis s3 kcat prometheus delta cluster lint)
 
 die() { echo "install.sh: $*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
@@ -64,6 +64,7 @@ install_redis() {
 
 install_s3() { conda s3 minio-server "$MINIO_VERSION"; }
 install_kcat() { have kcat || debian kcat; }
+install_prometheus() { have prometheus && have promtool || debian prometheus; }
 install_lint() { conda lint golangci-lint "$GOLANGCI_LINT_VERSION"; }
 
 # delta-rs and DuckDB read the ledger tables as their users would.

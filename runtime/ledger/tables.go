@@ -127,5 +127,7 @@ func (r *Run) put(ctx context.Context, t table, w *columnar.Writer, into written
 	}
 	key := delta.Directory(r.job.Date) + fmt.Sprintf(fileName, r.ID, rand.Text()+".parquet")
 	into[t] = append(into[t], delta.File{Key: key, Size: size, Rows: w.Rows()})
-	return r.job.table(t).Store.Put(ctx, key, content)
+	key = string(t) + "/" + key
+	defer store.Evict(r.job.Output, key)
+	return r.job.Output.Put(ctx, key, content)
 }

@@ -149,6 +149,7 @@ func (w *Worker) connect(ctx context.Context, config *control.Config) error {
 	exchange := spec.Exchange
 	exchange.MaxMiB = 0
 	connections, err := json.Marshal(v1alpha1.PipelineSpec{
+		Input: v1alpha1.Input{Registry: spec.Input.Registry},
 		Kafka: spec.Kafka, Exchange: exchange, Sinks: spec.Sinks, Checkpoints: v1alpha1.Checkpoints{ObjectStore: spec.Checkpoints.ObjectStore},
 	})
 	if err != nil || w.site != nil && string(connections) == w.connections {

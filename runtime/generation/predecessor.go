@@ -30,12 +30,15 @@ func (st *start) predecessor(ctx context.Context, head checkpoint.Manifest) (eng
 		return state, nil
 	}
 	var messages []exchange.Message
-	if state.Generation != running.Generation {
-		// An earlier attempt has left this state. A frame that covers nothing applies what it carries.
+	if state.Generation == running.Generation {
+		if messages, err = st.published(ctx, running, state.Offset); err != nil && fault.ReasonOf(err) != fault.ExchangeDataLoss {
+			return state, control.Blame(control.Exchange, err)
+		}
+	}
+	if len(messages) == 0 {
+		// An earlier generation may have published what the state carries. A frame that covers nothing applies that.
 		empty := frame.Header{Generation: state.Generation, Partitions: []int{len(state.Inputs[0])}}
 		messages = []exchange.Message{{Value: empty.Append(nil)}}
-	} else if messages, err = st.published(ctx, running, state.Offset); err != nil && fault.ReasonOf(err) != fault.ExchangeDataLoss {
-		return state, control.Blame(control.Exchange, err)
 	}
 	if caughtUp, err := st.replay(state, messages); err == nil {
 		return caughtUp, nil

@@ -44,7 +44,7 @@ const (
 	Decimal               // a string that holds an exact decimal
 	Timestamp             // an RFC 3339 string
 	Boolean
-	Object // a JSON object of at most 2 KiB
+	Object // a JSON object or array, of at most 2 KiB if it is in the key
 )
 
 // Row is one line of an output.
@@ -104,6 +104,10 @@ type Sink interface {
 	// of an earlier session takes effect, even one of the same owner that is still under way.
 	Claim(ctx context.Context, task string, owner Owner) (Session, Mark, error)
 }
+
+// Volatile is a Sink that serves only the newest results, and may lose them and its marks, as a cache does.
+// The pipeline then carries on from where it is.
+type Volatile interface{ MayForget() }
 
 // Scanner is a Sink that can read back what it holds.
 type Scanner interface {

@@ -98,7 +98,7 @@ func (d *delivery) run(ctx context.Context, a *attempt) error {
 		return err
 	}
 	defer session.Close()
-	if mark.Offset < d.stored {
+	if _, volatile := d.sink.(sink.Volatile); mark.Offset < d.stored && !volatile {
 		return fault.Errorf(fault.SinkIncompatible, "it has lost rows that it had acknowledged (its mark is at %d, not %d), or it is another one: point the pipeline at the right one, or restore a savepoint to write them again", mark.Offset, d.stored)
 	}
 	d.update(func() { d.progress.claimed = true })

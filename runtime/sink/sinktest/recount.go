@@ -20,6 +20,9 @@ func recountAndScan(h *harness) {
 	}
 	h.wantPeek(task, stream.mark)
 
+	if _, volatile := h.Open().(sink.Volatile); volatile {
+		return // It makes no promise to hold what was written.
+	}
 	scanner, ok := h.Open().(sink.Scanner)
 	if !ok {
 		h.Fatal("the sink is no Scanner")

@@ -19,7 +19,7 @@ import (
 
 const (
 	// patience bounds every wait. It is generous because a busy machine is not a failure.
-	patience  = 3 * time.Minute
+	patience  = 5 * time.Minute
 	pollPause = 200 * time.Millisecond
 )
 

@@ -113,7 +113,7 @@ func (f *file) readPages(content io.ReaderAt, from, to int, buffer *[]byte) ([]b
 }
 
 // lookup judges e against the live entries of the file, with one read.
-func (f *file) lookup(dir *statedir.Dir, e *Entry, forgotten int64, buffer *[]byte) (Verdict, error) {
+func (f *file) lookup(dir *statedir.Dir, e *Entry, forgotten int64, buffer *[]byte, ages ages) (Verdict, error) {
 	if f.content == nil {
 		content, err := f.open(dir)
 		if err != nil {
@@ -131,7 +131,7 @@ func (f *file) lookup(dir *statedir.Dir, e *Entry, forgotten int64, buffer *[]by
 			continue
 		}
 		if stored := f.decode(page, data); stored.Hi == e.Hi && stored.Time > forgotten {
-			return repeat(e, stored.Fingerprint), nil
+			return ages.repeat(e, &stored), nil
 		}
 	}
 	return New, nil

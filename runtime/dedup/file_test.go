@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"testing"
@@ -172,12 +173,12 @@ func TestSizePerID(t *testing.T) {
 		t.Errorf("before the flush: %d bytes and %d entries", bytes, n)
 	}
 	h.flush()
-	if bytes, n := h.Size(); n != ids || float64(bytes)/ids > 27 {
-		t.Errorf("%d entries take %.2f bytes each on disk, want at most 27", n, float64(bytes)/ids)
+	if bytes, n := h.Size(); n != ids || float64(bytes)/ids > DiskBytesPerID {
+		t.Errorf("%d entries take %.2f bytes each on disk, want at most %d", n, float64(bytes)/ids, DiskBytesPerID)
 	}
 	f := h.files[0]
-	if memory := float64(cap(f.filter)+4*cap(f.before)+8*cap(f.ends)+8*cap(f.times)) / ids; memory > 2.8 {
-		t.Errorf("%.2f bytes of memory per ID, want at most 2.8", memory)
+	if memory := float64(cap(f.filter)+4*cap(f.before)+8*cap(f.ends)+8*cap(f.times)) / ids; math.Abs(memory-MemoryBytesPerID) > 0.1 {
+		t.Errorf("%.2f bytes of memory per ID, want about %v", memory, MemoryBytesPerID)
 	}
 
 	const absent = 4000 * passSize

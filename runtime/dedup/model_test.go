@@ -26,6 +26,8 @@ func TestMain(m *testing.M) {
 type model struct {
 	seen      map[[2]uint64]Entry
 	forgotten int64
+	// ages sums those of the duplicates.
+	ages int64
 }
 
 func newModel() *model { return &model{seen: map[[2]uint64]Entry{}, forgotten: math.MinInt64} }
@@ -40,6 +42,7 @@ func (m *model) observe(e Entry) Verdict {
 		m.seen[id] = e
 		return New
 	case first.Fingerprint<<(64-FingerprintBits) == e.Fingerprint<<(64-FingerprintBits):
+		m.ages += e.Time - first.Time
 		return Duplicate
 	}
 	return Conflict
@@ -91,6 +94,8 @@ func (h *harness) open(files []statedir.File, memoryBytes int) error {
 func (h *harness) try(entries []Entry) error {
 	h.t.Helper()
 	verdicts := slices.Repeat([]Verdict{Conflict}, len(entries))
+	ages := h.model.ages
+	h.TellAges(func(age int64) { ages += age })
 	if err := h.Observe(entries, verdicts); err != nil {
 		return err
 	}
@@ -98,6 +103,9 @@ func (h *harness) try(entries []Entry) error {
 		if want := h.model.observe(e); verdicts[i] != want {
 			h.t.Fatalf("entry %d, %+v: verdict %d, want %d", i, e, verdicts[i], want)
 		}
+	}
+	if ages != h.model.ages {
+		h.t.Fatalf("the duplicates' ages add up to %d, want %d", ages, h.model.ages)
 	}
 	return nil
 }

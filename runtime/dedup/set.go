@@ -32,12 +32,18 @@ const (
 	Conflict                 // a live entry has this ID and another fingerprint
 )
 
-// repeat judges an entry whose ID is live with the stored fingerprint.
-func repeat(e *Entry, stored uint64) Verdict {
-	if (e.Fingerprint^stored)&fingerprintMask == 0 {
-		return Duplicate
+// ages, if not nil, is told of each Duplicate how much later its Time is than the first copy's.
+type ages func(age int64)
+
+// repeat judges an entry whose ID is live with a stored one.
+func (tell ages) repeat(e, stored *Entry) Verdict {
+	if (e.Fingerprint^stored.Fingerprint)&fingerprintMask != 0 {
+		return Conflict
 	}
-	return Conflict
+	if tell != nil {
+		tell(e.Time - stored.Time)
+	}
+	return Duplicate
 }
 
 // passSize is how many entries go through each pass together: enough for their cache misses to overlap,
@@ -58,7 +64,11 @@ type Set struct {
 	merge     *Merge // under way
 	planned   bool   // NextMerge has looked at the files since they last changed
 	page      []byte // scratch for lookups
+	ages      ages
 }
+
+// TellAges has the set report each Duplicate's Time less that of the first copy.
+func (s *Set) TellAges(tell func(age int64)) { s.ages = tell }
 
 // Open loads the filters of files, which are in dir and in the order in which Flush returned them.
 // The memory table grows to memoryBytes at most.
@@ -92,7 +102,7 @@ func (s *Set) Observe(entries []Entry, verdicts []Verdict) error {
 				return err
 			}
 		}
-		s.table.observe(entries[:n], verdicts[:n], s.forgotten)
+		s.table.observe(entries[:n], verdicts[:n], s.forgotten, s.ages)
 		entries, verdicts = entries[n:], verdicts[n:]
 	}
 	return nil
@@ -107,7 +117,7 @@ func (s *Set) search(f *file, entries []Entry, verdicts []Verdict) error {
 			continue
 		}
 		var err error
-		if verdicts[i], err = f.lookup(s.dir, e, s.forgotten, &s.page); err != nil {
+		if verdicts[i], err = f.lookup(s.dir, e, s.forgotten, &s.page, s.ages); err != nil {
 			return err
 		}
 	}

@@ -104,7 +104,7 @@ func (t *table) touch(entries []Entry) (sum uint32) {
 }
 
 // observe judges the entries that are still New, and stores those that remain so. Their room is reserved.
-func (t *table) observe(entries []Entry, verdicts []Verdict, forgotten int64) {
+func (t *table) observe(entries []Entry, verdicts []Verdict, forgotten int64, ages ages) {
 	t.touch(entries)
 	for i := range entries {
 		e := &entries[i]
@@ -118,7 +118,7 @@ func (t *table) observe(entries []Entry, verdicts []Verdict, forgotten int64) {
 		case stored.Time <= forgotten:
 			*stored = *e
 		default:
-			verdicts[i] = repeat(e, stored.Fingerprint)
+			verdicts[i] = ages.repeat(e, stored)
 		}
 	}
 }

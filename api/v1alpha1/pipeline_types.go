@@ -61,6 +61,9 @@ type PipelineSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]{1,3})?[hms]|[0-9]+ms)+)$') && duration(self) >= duration('10ms') && duration(self) <= duration('1h')",message="must be whole milliseconds from 10ms to 1h, with the units h, m, s or ms (write 1d as 24h)"
 	// +optional
 	EmitInterval metav1.Duration `json:"emitInterval,omitzero"`
+	// Metrics adds to what workers show to Prometheus.
+	// +optional
+	Metrics Metrics `json:"metrics,omitzero"`
 
 	Operations `json:",inline"`
 }

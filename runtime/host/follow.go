@@ -14,6 +14,7 @@ import (
 	clientcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/worker"
@@ -26,18 +27,22 @@ func configure(w *worker.Worker, data []byte) {
 	switch {
 	case err == nil && config.Version > control.ConfigVersion:
 		err = fmt.Errorf("it has format %d, but this release knows %d: use the operator's own image", config.Version, control.ConfigVersion)
-	case err == nil && config.Revenue == nil:
+	case err == nil && config.Pipeline() == nil:
 		err = errors.New("it holds no kind of pipeline that this release knows")
 	}
 	if err != nil {
 		w.Log.Error("ignoring the configuration", "error", err)
 		return
 	}
+	if err := censusOf(w).SplitBy(config.Pipeline()); err != nil {
+		w.Log.Warn("not splitting the arrival delay", "error", err)
+	}
 	w.Configure(config)
 }
 
 // FollowConfigMap gives a worker every version of a ConfigMap until ctx ends. It runs in a pod.
 func FollowConfigMap(ctx context.Context, w *worker.Worker, namespace, name string) error {
+	klog.SetSlogLogger(w.Log) // The Kubernetes client would write plain text among the worker's JSON.
 	config, err := rest.InClusterConfig()
 	if err != nil {
 		return err

@@ -1,5 +1,5 @@
 // Package host puts a worker into a process: it gives it a disk and a memory budget, follows its
-// configuration and serves its status.
+// configuration and serves its status and metrics.
 package host
 
 import (
@@ -13,11 +13,16 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"tidemark.dev/tidemark/runtime/census"
 	"tidemark.dev/tidemark/runtime/connect"
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/generation"
+	"tidemark.dev/tidemark/runtime/metrics"
 	"tidemark.dev/tidemark/runtime/sched"
 	"tidemark.dev/tidemark/runtime/secret"
 	"tidemark.dev/tidemark/runtime/worker"
@@ -47,11 +52,15 @@ func NewWorker(o Options) *worker.Worker {
 	return worker.New(worker.Options{
 		Name: o.Name, Sched: sched.Real{}, Log: o.Log, FS: vfs.Default, DataDir: o.DataDir, FrameBytes: engine.FrameBytes,
 		TableBytes: func(shards int) int { return int(tables) / shards },
+		Observer:   new(census.Census),
 		Connect: func(ctx context.Context, config *control.Config) (*generation.Site, error) {
 			return connect.Site(ctx, config, o.Secrets)
 		},
 	})
 }
+
+// censusOf returns the census of a worker that NewWorker made.
+func censusOf(w *worker.Worker) *census.Census { return w.Observer.(*census.Census) }
 
 // Serve runs a worker and serves its status until ctx ends and the worker has wrapped up.
 func Serve(ctx context.Context, w *worker.Worker, listener net.Listener) error {
@@ -66,7 +75,11 @@ func Serve(ctx context.Context, w *worker.Worker, listener net.Listener) error {
 		response.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(response).Encode(w.Status()) // Only the caller can have gone away.
 	})
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(&metrics.Collector{Worker: w, Census: censusOf(w), Now: w.Sched.Now},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux.Handle("GET "+control.MetricsPath, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(w.Log.Handler(), slog.LevelWarn)}
 	ctx, cancel := context.WithCancel(ctx)
 	served := make(chan error, 1)
 	go func() {

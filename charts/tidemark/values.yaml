@@ -34,6 +34,19 @@ networkPolicy:
   # NetworkPolicy peers, such as Prometheus, that may reach port 8080 of the operator and of the workers.
   allowFrom: []
 
+# See docs/monitoring.md. The first two need the Prometheus Operator.
+monitoring:
+  # Scrape the operator and the workers. Prometheus must be in networkPolicy.allowFrom.
+  podMonitors: false
+  # A PrometheusRule.
+  alerts: false
+  # A ConfigMap that Grafana's sidecar loads.
+  dashboard: false
+  # Labels for all three, such as the release by which Prometheus selects them.
+  labels: {}
+  # Where your copy of the runbook is. Each alert links to its entry.
+  runbookURL: docs/runbook.md
+
 # Defaults for the workers of every pipeline. A pipeline that has run takes up a change here
 # with the next edit that replaces its pods.
 worker:

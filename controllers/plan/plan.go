@@ -147,6 +147,7 @@ func ApplyAtOnce(to, from *v1alpha1.PipelineSpec) {
 	to.Replicas = from.Replicas
 	to.EmitInterval = from.EmitInterval
 	to.Archive = from.Archive
+	to.Metrics = from.Metrics
 	to.Checkpoints.Interval = from.Checkpoints.Interval
 	to.Exchange.MaxMiB = from.Exchange.MaxMiB
 	to.Source.AcknowledgeLoss = from.Source.AcknowledgeLoss

@@ -107,7 +107,7 @@ func (p *pass) storeRecord(ctx context.Context, step plan.Plan) error {
 	}
 	p.memory.recordVersion = ""
 	if err == nil {
-		p.stored, p.memory.recordVersion = desired, desired.ResourceVersion
+		p.memory.recordVersion = desired.ResourceVersion
 	}
 	return err
 }

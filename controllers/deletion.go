@@ -28,6 +28,9 @@ const (
 func (p *pass) keepFinalizer(ctx context.Context) (proceed bool, err error) {
 	deleting, has := p.object.GetDeletionTimestamp() != nil, controllerutil.ContainsFinalizer(p.object, finalizer)
 	switch {
+	case deleting && has && p.spec.DeletionPolicy != v1alpha1.DeletionDelete:
+		// The policy was withdrawn, perhaps while the operator was down.
+		return false, p.letGo(ctx)
 	case deleting:
 		return has, nil
 	case has != (p.spec.DeletionPolicy == v1alpha1.DeletionDelete):
@@ -73,29 +76,23 @@ func (p *pass) finalize(ctx context.Context, step plan.Plan, problem error) (don
 	default:
 		return false, nil
 	}
-	if err := p.deleteChildren(ctx); err != nil {
-		return true, err
-	}
-	return true, p.setFinalizer(ctx, false)
+	return true, p.letGo(ctx)
 }
 
-// deleteChildren does the garbage collector's work, since the children have had no owner during the purge.
-func (p *pass) deleteChildren(ctx context.Context) error {
+// letGo removes the finalizer. First it does the garbage collector's work, since children have no owner during a purge.
+func (p *pass) letGo(ctx context.Context) error {
+	children := map[string]client.Object{"ConfigMap": new(corev1.ConfigMap)}
 	for _, kind := range childKinds(p.defaults) {
-		child := metadataOf(kind)
-		found, err := p.get(ctx, kind.Kind, child)
-		if _, notOurs := errors.AsType[hindrance](err); err != nil && !notOurs {
-			return err
+		children[kind.Kind] = metadataOf(kind)
+	}
+	for kind, child := range children {
+		found, err := p.get(ctx, kind, child)
+		if found {
+			err = p.client.Delete(ctx, child)
 		}
-		if !found {
-			continue
-		}
-		if err := p.client.Delete(ctx, child); client.IgnoreNotFound(err) != nil {
+		if _, notOurs := errors.AsType[hindrance](err); client.IgnoreNotFound(err) != nil && !notOurs {
 			return err
 		}
 	}
-	if p.stored == nil {
-		return nil
-	}
-	return client.IgnoreNotFound(p.client.Delete(ctx, p.stored))
+	return p.setFinalizer(ctx, false)
 }

@@ -131,6 +131,25 @@ func TestDeletion(t *testing.T) {
 	}
 }
 
+func TestAWithdrawnPolicyDeletesNoState(t *testing.T) {
+	pipeline := create(t, "few", "withdrawn", "deletionPolicy: Delete")
+	await(t, pipeline, "Running", "")
+	var stored corev1.ConfigMap
+	must(t, kube.Get(t.Context(), client.ObjectKey{Namespace: "few", Name: "withdrawn-revenue"}, &stored))
+	// This keeps the last Config in sight.
+	stored.Finalizers = []string{"example.com/test"}
+	must(t, kube.Update(t.Context(), &stored))
+
+	must(t, operator.Stop(t.Context()))
+	edit(t, pipeline, "deletionPolicy: Retain")
+	must(t, kube.Delete(t.Context(), pipeline))
+	must(t, operator.Start())
+	awaitGone(t, pipeline)
+	if config, err := cluster.config(t.Context(), client.ObjectKeyFromObject(&stored)); err != nil || config.Purge {
+		t.Errorf("purge is %t: %v", config.Purge, err)
+	}
+}
+
 func TestOthersObjectsAreLeftAlone(t *testing.T) {
 	t.Parallel()
 	theirs := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "few", Name: "taken-revenue"}}

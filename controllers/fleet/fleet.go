@@ -110,7 +110,8 @@ func observe(pod *corev1.Pod, ordinal int, reports Reports, now time.Time) Pod {
 	}
 	switch {
 	case seen.Leaving:
-		seen.Stuck = now.After(pod.DeletionTimestamp.Time)
+		// The kubelet's own final deletion puts the timestamp back to when the pod began to stop.
+		seen.Stuck = now.Sub(pod.DeletionTimestamp.Time) >= 2*LostAfter
 		seen.Trouble = "is being deleted"
 	case report.Status != nil && !seen.Lost:
 		seen.Status = report.Status
@@ -179,8 +180,13 @@ func (f Fleet) Problems() []control.Problem {
 	return append(stalling, passing...)
 }
 
+// Judged returns how many records were read between two counts and not filtered, and how many of those were invalid.
+func Judged(before, after control.Counters) (read, invalid int64) {
+	return (after.Records - after.Filtered) - (before.Records - before.Filtered), after.Invalid - before.Invalid
+}
+
 // AllInvalid reports whether records were read between two counts, and none of them could be used.
 func AllInvalid(before, after control.Counters) bool {
-	invalid := after.Invalid - before.Invalid
-	return invalid > 0 && invalid == (after.Records-after.Filtered)-(before.Records-before.Filtered)
+	read, invalid := Judged(before, after)
+	return invalid > 0 && invalid == read
 }

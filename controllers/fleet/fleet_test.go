@@ -84,3 +84,13 @@ func TestTroubleNamesItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestADeletedPodIsStuckOnlyWellAfterItsGracePeriod(t *testing.T) {
+	now := time.Now()
+	pods := []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "p-0", DeletionTimestamp: new(metav1.NewTime(now))}}}
+	for after, stuck := range map[time.Duration]bool{15 * time.Second: false, 25 * time.Second: true} {
+		if pod := Observe(pods, nil, now.Add(after)).At(0); pod.Stuck != stuck || !pod.Leaving {
+			t.Errorf("after %s: %+v", after, pod)
+		}
+	}
+}

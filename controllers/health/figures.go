@@ -197,7 +197,7 @@ func (in Input) records(totals *control.Totals, figures *v1alpha1.Figures) []met
 	if judged := figures.Judged; judged != nil && judged.Records <= after.Records && judged.Invalid <= after.Invalid && !in.firstVerdictChanges() {
 		before = control.Counters(*judged)
 	}
-	read, invalid := (after.Records-after.Filtered)-(before.Records-before.Filtered), after.Invalid-before.Invalid
+	read, invalid := fleet.Judged(before, after)
 	if before.Records > 0 && read < sampleSize && (read == invalid || !in.allWereInvalid()) {
 		return nil
 	}

@@ -204,6 +204,9 @@ func set(conditions *[]metav1.Condition, generation int64, now time.Time, update
 	}
 }
 
+// steps are the reasons whose events come from the plan.
+var steps = []string{"WorkerUnavailable", "TasksStarting", "Rescaling", "Upgrading", "RollingBack", "Suspending"}
+
 // Transitions returns an event for each new reason of Ready, and for each aspect of health that has turned bad.
 func Transitions(before, after []metav1.Condition) (events []plan.Event) {
 	for _, condition := range after {
@@ -214,7 +217,9 @@ func Transitions(before, after []metav1.Condition) (events []plan.Event) {
 		switch condition.Type {
 		case v1alpha1.ConditionReady:
 			event.Warning = meta.IsStatusConditionTrue(after, v1alpha1.ConditionStalled)
-			events = append(events, event)
+			if event.Warning || !slices.Contains(steps, condition.Reason) {
+				events = append(events, event)
+			}
 		case v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled, v1alpha1.ConditionWorkersAvailable:
 		default:
 			if condition.Status == metav1.ConditionFalse {

@@ -9,8 +9,9 @@ import (
 	"tidemark.dev/tidemark/runtime/control"
 )
 
-// prefetchLimit is how long a move waits for the new owner's files. After it the task moves and loads the rest there.
-const prefetchLimit = 2 * time.Minute
+// prefetchLimit is how long a move waits for the new owner's files. After it the task moves and loads the rest there,
+// for which a step of an upgrade has as long again.
+func (p *planner) prefetchLimit() time.Duration { return p.Spec.Upgrade.Timeout.Duration / 2 }
 
 // assign moves tasks towards an even spread: at once from a pod that is gone, and otherwise after a prefetch.
 func (p *planner) assign() {
@@ -28,7 +29,7 @@ func (p *planner) assign() {
 		return
 	}
 	witnessed := slices.ContainsFunc(p.Pods, func(pod fleet.Pod) bool { return pod.Steady })
-	overdue := len(p.r.Moves) > 0 && p.Now.Sub(p.r.MovingSince) >= prefetchLimit
+	overdue := len(p.r.Moves) > 0 && p.Now.Sub(p.r.MovingSince) >= p.prefetchLimit()
 	moves, rescued := map[int]int{}, map[int]int{}
 	for task, next := range spread(p.r.Owners, hosts) {
 		owner := p.Pods.At(p.r.Owners[task])

@@ -66,6 +66,15 @@ func TestRescalingRestartsNoPodAndInterruptsNoTask(t *testing.T) {
 	equal(t, "interrupted tasks", w.interrupted, 0)
 }
 
+func TestAMoveWaitsForItsPrefetchButNotForEver(t *testing.T) {
+	w := running(t, 1)
+	w.slowStore = true
+	w.scale(2)
+	if seconds := w.settle(); seconds < 30 || seconds > 40 {
+		t.Errorf("the move took %d s", seconds)
+	}
+}
+
 func TestASteadyPipelineChangesNothing(t *testing.T) {
 	w := running(t, 3)
 	before := string(Encode(w.last))

@@ -170,20 +170,20 @@ func (p *planner) activate() {
 // verify ends the upgrade once the release has been healthy for long enough.
 func (p *planner) verify() {
 	u := p.r.Upgrade
-	if !p.running() {
+	if !p.running() || !p.allUp() {
 		u.HealthySince = time.Time{}
 		return
 	}
 	counters := p.counters()
 	if u.HealthySince.IsZero() {
-		if p.rejectsAll() {
+		if u.Counters != (control.Counters{}) && p.rejectsMost() {
 			return
 		}
 		u.HealthySince, u.Counters = p.Now, counters
 	}
 	switch {
 	case p.Now.Sub(u.HealthySince) < p.Spec.Upgrade.HealthyFor.Duration:
-	case p.rejectsAll() || len(p.Pods.Problems()) > 0:
+	case p.rejectsMost() || len(p.Pods.Problems()) > 0:
 		u.HealthySince = time.Time{}
 	case u.RollingBack:
 		p.event("RolledBack", "The last healthy release runs again")
@@ -201,10 +201,11 @@ func (p *planner) counters() control.Counters {
 	return control.Counters{}
 }
 
-// rejectsAll reports whether every record has been invalid since the release was last found running.
-func (p *planner) rejectsAll() bool {
-	before, after := p.r.Upgrade.Counters, p.counters()
-	return after.Invalid-before.Invalid >= tellingInvalid && fleet.AllInvalid(before, after)
+// rejectsMost reports whether most records since the release was last found running were invalid, and more than the
+// spec tolerates. It does not ask for all, since records that the last release read may still be on their way.
+func (p *planner) rejectsMost() bool {
+	read, invalid := fleet.Judged(p.r.Upgrade.Counters, p.counters())
+	return invalid >= tellingInvalid && invalid*100 > read*max(50, int64(*p.Spec.Thresholds.InvalidPercent))
 }
 
 // cause says why a release is not healthy.
@@ -217,8 +218,8 @@ func (p *planner) cause() string {
 			return p.unavailable(pod).Message
 		}
 	}
-	if p.r.Upgrade.Phase == Verifying && p.rejectsAll() {
-		return "every record is invalid"
+	if p.r.Upgrade.Phase == Verifying && p.rejectsMost() {
+		return "most records are invalid"
 	}
 	return cmp.Or(p.obstacle().Message, "its workers did not stay ready")
 }

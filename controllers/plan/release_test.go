@@ -71,7 +71,7 @@ func TestABadImageIsRolledBackWithoutDisturbance(t *testing.T) {
 }
 
 func TestAReleaseThatRanIsRolledBackWithItsState(t *testing.T) {
-	for topic, cause := range map[string]string{"missing": "no such topic", "garbage": "every record is invalid"} {
+	for topic, cause := range map[string]string{"missing": "no such topic", "garbage": "most records are invalid"} {
 		w := running(t, 2)
 		w.release("v2", topic)
 		w.until("restored", func() bool { return len(w.restores) > 0 })

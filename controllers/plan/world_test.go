@@ -31,6 +31,8 @@ type world struct {
 	events []string
 	// cutOff says that the operator reaches no pod, and noSavepoints that the leader can take none.
 	cutOff, noSavepoints bool
+	// slowStore says that no prefetch completes.
+	slowStore bool
 
 	// started counts the pods ever created, and interrupted the tasks that lost their pod or moved without a prefetch.
 	started, interrupted int
@@ -55,6 +57,7 @@ func newWorld(t failer, replicas int32) *world {
 		Now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Name: "p",
 		Spec: &v1alpha1.PipelineSpec{Replicas: &replicas, Operations: v1alpha1.Operations{
 			Savepoints: v1alpha1.SavepointPolicy{Keep: 2, MaxAge: duration(24 * time.Hour)},
+			Thresholds: v1alpha1.Thresholds{InvalidPercent: new(int32(5))},
 			Upgrade: v1alpha1.UpgradePolicy{
 				SavepointTimeout: duration(time.Minute), Timeout: duration(time.Minute), HealthyFor: duration(5 * time.Second),
 				Rollback: new(true), Surge: new(true),
@@ -176,7 +179,7 @@ func (w *world) observe() (pods fleet.Fleet) {
 	const startUp, lostAfter = 3, 10
 	w.counters.Records += 10
 	if w.last.Record != nil && w.last.Config.Pipeline().Source.Topics[0] == "garbage" {
-		w.counters.Invalid += 10
+		w.counters.Invalid += 9
 	}
 	for ordinal := range 2 * shards {
 		pod := w.pods[ordinal]
@@ -220,7 +223,9 @@ func (w *world) status(pod fleet.Pod) *control.Status {
 		}
 	}
 	for _, task := range config.Workers[pod.Name].Prefetch {
-		status.Tasks = append(status.Tasks, control.TaskStatus{Task: task, Phase: control.Prefetched})
+		if !w.slowStore {
+			status.Tasks = append(status.Tasks, control.TaskStatus{Task: task, Phase: control.Prefetched})
+		}
 	}
 	if len(w.restores) > 0 {
 		status.Restored = w.restores[len(w.restores)-1].Token

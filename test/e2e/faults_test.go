@@ -48,12 +48,16 @@ func operatorPods(ctx context.Context) ([]corev1.Pod, error) {
 // killOperatorAtEachStep sends SIGKILL whenever a pipeline's ConfigMap, where each step is recorded, changes.
 func killOperatorAtEachStep(t *testing.T) {
 	t.Helper()
-	steps, err := kube.Watch(t.Context(), &corev1.ConfigMapList{}, client.HasLabels{objects.PipelineLabel})
+	steps, err := kube.Watch(t.Context(), &corev1.ConfigMapList{}, client.HasLabels{objects.PipelineLabel},
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	must(t, err)
 	var killer sync.WaitGroup
 	kills := 0
 	killer.Go(func() {
 		for step := range steps.ResultChan() {
+			if step.Type == watch.Error && t.Context().Err() == nil {
+				t.Errorf("the watch failed: %v", step.Object)
+			}
 			if step.Type != watch.Added && step.Type != watch.Modified {
 				continue
 			}
@@ -64,6 +68,7 @@ func killOperatorAtEachStep(t *testing.T) {
 					continue
 				}
 				kills++
+				t.Logf("killed %s", pod.Name)
 				// A new pod and a new lease spare the test the restart back-off and the lease's 15 seconds.
 				lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: operatorNamespace, Name: "tidemark-operator"}}
 				for _, object := range []client.Object{&pod, lease} {

@@ -23,7 +23,7 @@ func TestLifecycle(t *testing.T) {
 	// The load outlasts the steps. About one record in thirty repeats an ID.
 	first, paced, timeout := int64(*stateIDs+*stateIDs/29), 600*perSecond, "12s"
 	if *killOperator || *stateIDs > 0 {
-		paced, timeout = 1800*perSecond, "60s"
+		paced, timeout = 1800*perSecond, "30s"
 	}
 	if *killOperator {
 		killOperatorAtEachStep(t)
@@ -122,7 +122,7 @@ func (l *lifecycle) badImage() {
 // badRules finds every record invalid for a while. The books end exact only if the rollback restores the state.
 func (l *lifecycle) badRules() {
 	good := l.manifest
-	l.edit("fields: {arrivalTime: nowhere}, upgrade: {timeout: %s}", l.timeout)
+	l.edit("fields: {arrivalTime: nowhere}, upgrade: {timeout: %s, healthyFor: 10s}", l.timeout)
 	l.edit("sinks: [{postgres: {connection: {name: database, key: url}, table: scratch}}]").apply()
 	l.await("RolledBack", "with the state of Savepoint")
 	l.manifest = good

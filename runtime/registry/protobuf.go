@@ -22,7 +22,13 @@ var unmarshal = proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: dec
 
 type protoFile struct{ protoreflect.FileDescriptor }
 
-func (f protoFile) transcode(dst, body []byte) ([]byte, error) {
+func (f protoFile) transcode(dst, body []byte) (_ []byte, err error) {
+	// The library panics on a map's key that is repeated with another wire type. One record must not end the worker.
+	defer func() {
+		if recover() != nil {
+			err = errProtobuf
+		}
+	}()
 	indexes, body, err := new(sr.ConfluentHeader).DecodeIndex(body, decode.MaxDepth)
 	descriptor := f.message(indexes)
 	if err != nil || descriptor == nil {

@@ -104,6 +104,7 @@ func (c *counter) add(i *instance) error {
 			f.Causes[Disputed] = f.Causes[Disputed].minus(one)
 		}
 	case quarantined:
+		f.quarantined++
 	}
 	if !noteworthy {
 		return nil

@@ -259,6 +259,15 @@ func TestTheStreamsVerdictDecidesADispute(t *testing.T) {
 	}
 }
 
+func TestAnIDWhoseEveryCopyIsQuarantinedIsLeftToAPerson(t *testing.T) {
+	f := runFiles(t, `recount: {tolerance: {amount: "1000"}}`, purchases(t, "a 1.1 1.1 100", "a 1.1 1.2 7"))
+	path := filepath.Join(f.job.Dir, "conflicts.jsonl")
+	row, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(path, append(row, strings.Replace(string(row), `"line":2`, `"line":1`, 1)...), 0o666))
+	f.expect(Request{}, 0, "01h 100.00>0.00 unexplained=-100.00 "+waits)
+}
+
 func TestUsersTextIsInertInReports(t *testing.T) {
 	summary := runFiles(t, "", purchases(t, "tick 40 40 1", "=1+1 1 41 -5 @SUM(A1)")).recount(Request{}).Summary
 	row, event := readCSV(t, summary.Report)[1], readCSV(t, summary.EventsReport)[1]

@@ -55,7 +55,9 @@ func purchases(t *testing.T, lines ...string) string {
 		if n, err := fmt.Sscan(line, &id, &at, &arrival, &amount, &country); n < 4 {
 			t.Fatal(err)
 		}
-		hour := func(n float64) int64 { return time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC).UnixMilli() + int64(n*3_600_000) }
+		hour := func(n float64) int64 {
+			return time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC).UnixMilli() + int64(n*3_600_000)
+		}
 		fmt.Fprintf(&text, `{"event_id":%q,"event_time":%d,"received_at":%d,"amount":%q,"country":%q}`+"\n", id, hour(at), hour(arrival), amount, country)
 	}
 	path := filepath.Join(t.TempDir(), "in.jsonl")

@@ -49,13 +49,14 @@ type figures struct {
 	Causes [causes]Sum
 	// copies counts the records. Repeats are those that the stream either dropped or counted again, and uncertain
 	// are the events that may or may not have been too late.
-	copies, repeats, uncertain int64
-	newlyAmended               bool
+	copies, repeats, uncertain, quarantined int64
+	newlyAmended                            bool
 }
 
 func (f *figures) add(more *figures) {
 	f.Recount, f.newlyAmended = f.Recount.plus(more.Recount), f.newlyAmended || more.newlyAmended
-	f.copies, f.repeats, f.uncertain = f.copies+more.copies, f.repeats+more.repeats, f.uncertain+more.uncertain
+	f.copies, f.repeats = f.copies+more.copies, f.repeats+more.repeats
+	f.uncertain, f.quarantined = f.uncertain+more.uncertain, f.quarantined+more.quarantined
 	for cause := range causes {
 		f.Causes[cause] = f.Causes[cause].plus(more.Causes[cause])
 	}
@@ -143,7 +144,8 @@ func checkComplete(rows []*Row, tallied map[int64]int64) error {
 		}
 	}
 	for _, row := range rows {
-		if lacking := -row.Causes[Unexplained].Count; lacking > 0 && row.Waiting() && read[row.Start] >= tallied[row.Start] {
+		// A replay can quarantine the copy that an earlier generation counted. That is for a person to judge.
+		if lacking := -row.Causes[Unexplained].Count - row.quarantined; lacking > 0 && row.Waiting() && read[row.Start] >= tallied[row.Start] {
 			short = append(short, fmt.Sprintf("the window at %s lacks %d events that the stream counted", stamp(row.Start), lacking))
 		}
 	}

@@ -47,11 +47,11 @@ test:
 
 # One package at a time, because each starts its own servers. Never cached, because Go cannot see the servers.
 test-servers:
-	hack/install.sh kafka postgres s3 kcat delta prometheus cluster
+	hack/install.sh kafka postgres redis s3 kcat delta prometheus cluster
 	go test -tags servers -p 1 -count 1 -timeout 20m $(SERVER_PACKAGES)
 
 test-e2e: build
-	hack/install.sh kafka postgres s3 kcat cluster
+	hack/install.sh kafka postgres redis s3 kcat cluster
 	$(MAKE) --no-print-directory image IMAGE=localhost/tidemark:e2e
 	hack/e2e.sh
 

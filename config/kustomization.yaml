@@ -4,7 +4,9 @@ kind: Kustomization
 resources:
   - crd/tidemark.dev_ledgerreconciliations.yaml
   - crd/tidemark.dev_revenuepipelines.yaml
+  - crd/tidemark.dev_revenuerecounts.yaml
   - crd/tidemark.dev_savepoints.yaml
+  - crd/tidemark.dev_trendingpipelines.yaml
   - operator/namespace.yaml
   - operator/operator.yaml
 # Name your image here. The replacement hands it to the workers as well.

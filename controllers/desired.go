@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"reflect"
@@ -17,7 +18,7 @@ import (
 
 // desiredRelease returns the release that a spec asks for.
 func desiredRelease(builder objects.Pipeline, spec *v1alpha1.PipelineSpec, particular particulars, defaults objects.Defaults) (*plan.Release, error) {
-	if err := manifest.Check(&spec.Operations); err != nil {
+	if err := cmp.Or(manifest.Check(&spec.Operations), particular.invalid); err != nil {
 		return nil, err
 	}
 	if _, err := workload.For(&particular.config); err != nil {

@@ -59,7 +59,7 @@ func TestEveryFieldIsClassified(t *testing.T) {
 	classes := map[string][]string{
 		"at once": {
 			"replicas: 2", "suspend: true", "restore: {savepoint: s}", "savepoints: {keep: 1}", "upgrade: {surge: false}",
-			"thresholds: {stateSize: 1Gi}", "maxUnavailable: 2", "deletionPolicy: Delete", "emitInterval: 1s",
+			"thresholds: {stateSize: 1Gi}", "maxUnavailable: 2", "deletionPolicy: Delete", "emitInterval: 1s", "metrics: {arrivalDelayBy: os}",
 			"recount: {memoryMiB: 64}", "archive: {}", "checkpoints: {interval: 1s}", "exchange: {maxMiB: 1}", "source: {acknowledgeLoss: [a]}",
 		},
 		"pods": {"image: new", "resources: {limits: {memory: 1Gi}}", "storage: {size: 1Gi}", "serviceAccountName: a", "podTemplate: {spec: {nodeName: a}}"},
@@ -70,7 +70,7 @@ func TestEveryFieldIsClassified(t *testing.T) {
 		},
 	}
 	var definition apiextensionsv1.CustomResourceDefinition
-	must(t, yaml.Unmarshal(crd.RevenuePipeline, &definition))
+	must(t, yaml.Unmarshal(crd.Pipeline("RevenuePipeline"), &definition))
 	unclassified := definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties
 	before, err := releaseOf(t, "")
 	must(t, err)

@@ -4,38 +4,28 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"tidemark.dev/tidemark/api/manifest"
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/controllers/health"
 	"tidemark.dev/tidemark/runtime/control"
 )
 
-// pipeline is a resource of any pipeline kind.
-type pipeline interface {
-	client.Object
-	Shared() (*v1alpha1.PipelineSpec, *v1alpha1.PipelineStatus)
-}
-
-// kind is all that the controller needs to know about a kind of pipeline.
-type kind struct {
-	name string
-	new  func() pipeline
-	// describe returns what is particular to a resource of the kind.
-	describe func(pipeline) particulars
-}
-
+// particulars are what is particular to a resource of some kind of pipeline.
 type particulars struct {
 	// config holds a copy of the spec.
 	config     control.Config
 	conditions []metav1.Condition
+	// invalid is a fault in a part of the spec that config leaves out.
+	invalid error
 }
 
-var kinds = []kind{{
-	name:     "RevenuePipeline",
-	new:      func() pipeline { return new(v1alpha1.RevenuePipeline) },
-	describe: func(p pipeline) particulars { return describeRevenue(&p.(*v1alpha1.RevenuePipeline).Spec) },
-}}
+func describe(pipeline v1alpha1.Pipeline) particulars {
+	if revenue, ok := pipeline.(*v1alpha1.RevenuePipeline); ok {
+		return describeRevenue(&revenue.Spec)
+	}
+	return particulars{config: control.ConfigOf(pipeline)}
+}
 
 func describeRevenue(spec *v1alpha1.RevenuePipelineSpec) particulars {
 	open := spec.Window.Size.Duration + spec.Window.AllowedLateness.Duration
@@ -44,7 +34,8 @@ func describeRevenue(spec *v1alpha1.RevenuePipelineSpec) particulars {
 		retries = health.Condition(v1alpha1.ConditionRetriesCovered, false, "ShortRetention",
 			fmt.Sprintf("A retry that arrives between %s and %s after its first copy may be counted twice", retention.Duration, open))
 	}
+	_, invalid := manifest.RecountZone(spec.Recount)
 	spec = spec.DeepCopy()
 	spec.Recount = v1alpha1.RecountPolicy{} // Only recounts read it.
-	return particulars{control.Config{Revenue: spec}, []metav1.Condition{retries}}
+	return particulars{config: control.Config{Revenue: spec}, conditions: []metav1.Condition{retries}, invalid: invalid}
 }

@@ -35,6 +35,7 @@ import (
 	"tidemark.dev/tidemark/controllers/fleet"
 	"tidemark.dev/tidemark/controllers/ledgers"
 	"tidemark.dev/tidemark/controllers/objects"
+	"tidemark.dev/tidemark/controllers/recounts"
 )
 
 const (
@@ -74,12 +75,14 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.Add(&statusMetrics{mgr.GetCache()}),
 		ledgers.Setup(mgr, options.Defaults),
+		recounts.Setup(mgr),
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Savepoint{}, pipelineIndex, func(object client.Object) []string {
 			pipeline := object.(*v1alpha1.Savepoint).Spec.Pipeline
 			return []string{pipeline.Kind + "/" + pipeline.Name}
 		}))
-	for _, kind := range kinds {
+	for _, kind := range v1alpha1.PipelineKinds {
 		err = errors.Join(err, addController(ctx, mgr, kind, options))
 	}
 	if err != nil {
@@ -95,13 +98,14 @@ func cacheOptions(options Options) (cache.Options, error) {
 		DefaultLabelSelector: own,
 		DefaultTransform:     cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
+			&v1alpha1.RevenueRecount{}:       {Label: labels.Everything()},
 			&v1alpha1.LedgerReconciliation{}: {Label: labels.Everything()},
 			&v1alpha1.Savepoint{}:            {Label: labels.Everything()},
 			&corev1.Pod{}:                    {Transform: slimPod},
 		},
 	}
-	for _, kind := range kinds {
-		caching.ByObject[kind.new()] = cache.ByObject{Label: labels.Everything()}
+	for _, kind := range v1alpha1.PipelineKinds {
+		caching.ByObject[kind.New()] = cache.ByObject{Label: labels.Everything()}
 	}
 	if len(options.Namespaces) > 0 {
 		caching.DefaultNamespaces = map[string]cache.Config{}
@@ -141,7 +145,7 @@ func metadataOf(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 	return object
 }
 
-func addController(ctx context.Context, mgr manager.Manager, kind kind, options Options) error {
+func addController(ctx context.Context, mgr manager.Manager, kind v1alpha1.PipelineKind, options Options) error {
 	r := &reconciler{
 		kind: kind, defaults: options.Defaults, memories: map[client.ObjectKey]*memory{},
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("tidemark"),
@@ -161,12 +165,12 @@ func addController(ctx context.Context, mgr manager.Manager, kind kind, options 
 		if savepoint, ok := object.(*v1alpha1.Savepoint); ok {
 			owner = savepoint.Spec.Pipeline
 		}
-		if owner.Kind != kind.name {
+		if owner.Kind != kind.Name {
 			return nil
 		}
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: owner.Name}}}
 	})
-	watcher := builder.ControllerManagedBy(mgr).For(kind.new()).WatchesRawSource(answers).
+	watcher := builder.ControllerManagedBy(mgr).For(kind.New()).WatchesRawSource(answers).
 		Watches(&corev1.Pod{}, toPipeline).Watches(&corev1.ConfigMap{}, toPipeline).Watches(&v1alpha1.Savepoint{}, toPipeline).
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrentPasses, ReconciliationTimeout: passTimeout})
 	for _, child := range childKinds(options.Defaults) {

@@ -36,7 +36,7 @@ const (
 
 // reconciler runs the pipelines of one kind.
 type reconciler struct {
-	kind     kind
+	kind     v1alpha1.PipelineKind
 	defaults objects.Defaults
 	client   client.Client
 	live     client.Reader
@@ -65,7 +65,7 @@ type pass struct {
 	*reconciler
 	memory  *memory
 	now     time.Time
-	object  pipeline
+	object  v1alpha1.Pipeline
 	spec    *v1alpha1.PipelineSpec
 	builder objects.Pipeline
 
@@ -77,14 +77,14 @@ type pass struct {
 
 // Reconcile observes a pipeline, decides on a step, records it, carries it out and reports.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	p := &pass{reconciler: r, now: time.Now(), object: r.kind.new()}
+	p := &pass{reconciler: r, now: time.Now(), object: r.kind.New()}
 	if err := r.client.Get(ctx, request.NamespacedName, p.object); apierrors.IsNotFound(err) {
 		r.forget(request.NamespacedName)
 		return reconcile.Result{}, p.orphanSavepoints(ctx, request.NamespacedName)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	p.memory, p.builder = r.remember(request.NamespacedName), objects.Pipeline{Kind: r.kind.name, Object: p.object}
+	p.memory, p.builder = r.remember(request.NamespacedName), objects.Pipeline{Kind: r.kind.Name, Object: p.object}
 	p.spec, _ = p.object.Shared()
 	if proceed, err := p.keepFinalizer(ctx); !proceed {
 		return reconcile.Result{}, ignoreStale(err)
@@ -162,7 +162,7 @@ func (p *pass) advance(ctx context.Context) (plan.Plan, error) {
 
 func (p *pass) desire(ctx context.Context, in *plan.Input) error {
 	if current := version(p.object); p.memory.releaseOf != current {
-		p.memory.release, p.memory.refusal = desiredRelease(p.builder, p.spec, p.kind.describe(p.object), p.defaults)
+		p.memory.release, p.memory.refusal = desiredRelease(p.builder, p.spec, describe(p.object), p.defaults)
 		p.memory.releaseOf = current
 	}
 	release, err := p.memory.release, p.memory.refusal
@@ -201,7 +201,7 @@ func (p *pass) report(ctx context.Context, step plan.Plan, problem error) error 
 		Base: v1alpha1.PipelineStatus{
 			Replicas: int32(len(p.pods)), Selector: labels.FormatLabels(p.builder.Labels()), Image: status.Image, StateURL: status.StateURL,
 		},
-		Plan: step, Hindrance: explain(problem), Pods: p.workers, Extra: p.kind.describe(p.object).conditions,
+		Plan: step, Hindrance: explain(problem), Pods: p.workers, Extra: describe(p.object).conditions,
 	}
 	if step.Record != nil {
 		in.Base.Image, in.Base.StateURL = objects.Image(step.Record.Release.Template), stateURL(step.Config)

@@ -20,7 +20,7 @@ const pipelineIndex = "spec.pipeline"
 
 func (p *pass) listSavepoints(ctx context.Context, key client.ObjectKey) ([]v1alpha1.Savepoint, error) {
 	var list v1alpha1.SavepointList
-	err := p.client.List(ctx, &list, client.InNamespace(key.Namespace), client.MatchingFields{pipelineIndex: p.kind.name + "/" + key.Name})
+	err := p.client.List(ctx, &list, client.InNamespace(key.Namespace), client.MatchingFields{pipelineIndex: p.kind.Name + "/" + key.Name})
 	return list.Items, err
 }
 
@@ -49,7 +49,7 @@ func (p *pass) tendSavepoints(ctx context.Context, step plan.Plan) error {
 // orphanSavepoints reports on the Savepoints of a pipeline that does not exist. The complete ones stay usable.
 func (p *pass) orphanSavepoints(ctx context.Context, key client.ObjectKey) error {
 	savepoints, err := p.listSavepoints(ctx, key)
-	missing := plan.Obstacle{Reason: "PipelineNotFound", Message: fmt.Sprintf("There is no %s %s in this namespace", p.kind.name, key.Name), Stalled: true}
+	missing := plan.Obstacle{Reason: "PipelineNotFound", Message: fmt.Sprintf("There is no %s %s in this namespace", p.kind.Name, key.Name), Stalled: true}
 	for i := range savepoints {
 		err = errors.Join(err, ignoreStale(p.updateSavepoint(ctx, &savepoints[i], nil, missing, false)))
 	}

@@ -9,7 +9,7 @@ case ${E2E_CLUSTER:-local} in
   kind) cluster=$PWD/hack/kind.sh ;;
   *) echo "e2e.sh: E2E_CLUSTER must be local or kind" >&2 && exit 1 ;;
 esac
-hack/install.sh kafka postgres s3
+hack/install.sh kafka postgres redis s3
 
 go test -c -tags e2e -o bin/e2e.test ./test/e2e
 go run ./hack/image -tag localhost/tidemark:e2e-next -binary bin/tidemark -ca-roots "${CA_ROOTS:-/etc/ssl/certs/ca-certificates.crt}" -output dist/image-next.tar

@@ -12,12 +12,19 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"sigs.k8s.io/yaml"
 
+	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/config/crd"
 )
 
-func TestTheAPIServerAcceptsTheCRD(t *testing.T) {
+func TestTheAPIServerAcceptsTheCRDs(t *testing.T) {
+	for _, kind := range v1alpha1.PipelineKinds {
+		t.Run(kind.Name, func(t *testing.T) { checkCRD(t, kind.Name) })
+	}
+}
+
+func checkCRD(t *testing.T, kind string) {
 	var external apiextensionsv1.CustomResourceDefinition
-	if err := yaml.UnmarshalStrict(crd.RevenuePipeline, &external); err != nil {
+	if err := yaml.UnmarshalStrict(crd.Pipeline(kind), &external); err != nil {
 		t.Fatal(err)
 	}
 	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(&external)
@@ -30,13 +37,14 @@ func TestTheAPIServerAcceptsTheCRD(t *testing.T) {
 	}
 }
 
-func TestEditsThatNeedNewState(t *testing.T) {
-	schema, err := parseSchema(crd.RevenuePipeline)
+// editor returns a function that judges an edit of a kind's fields as the API server would.
+func editor(t *testing.T, kind string) func(from, to string) error {
+	schema, err := parseSchema(crd.Pipeline(kind))
 	if err != nil {
 		t.Fatal(err)
 	}
 	validator := cel.NewValidator(schema, true, celconfig.PerCallLimit)
-	edit := func(from, to string) error {
+	return func(from, to string) error {
 		var versions [2]map[string]any
 		for i, fields := range []string{from, to} {
 			if versions[i], err = pick(with(t, "{"+fields+"}"), "RevenuePipeline"); err != nil {
@@ -47,6 +55,10 @@ func TestEditsThatNeedNewState(t *testing.T) {
 		errs, _ := validator.Validate(t.Context(), nil, schema, versions[1], versions[0], celconfig.RuntimeCELCostBudget)
 		return explain(schema, errs)
 	}
+}
+
+func TestEditsThatNeedNewState(t *testing.T) {
+	edit := editor(t, "RevenuePipeline")
 	const fingerprint = "deduplication: {fingerprint: [a]}"
 	for _, c := range []struct{ from, to, refused string }{
 		{"", "shards: 8", "spec.shards"},

@@ -22,18 +22,39 @@ import (
 // MaxBytes is the size of the largest file that is read.
 const MaxBytes = 3 << 20
 
-// Load returns the one RevenuePipeline among the documents of a YAML file, with its defaults applied.
-func Load(source []byte) (*v1alpha1.RevenuePipeline, error) { return load(source, false) }
+// LoadAny returns the one pipeline among the documents of a YAML file, with its defaults applied.
+func LoadAny(source []byte) (v1alpha1.Pipeline, error) {
+	return load(source, false, v1alpha1.PipelineKinds)
+}
 
-// LoadForFiles is Load for a run on files, which needs no kafka, source, sinks or checkpoints.url.
-func LoadForFiles(source []byte) (*v1alpha1.RevenuePipeline, error) { return load(source, true) }
+// LoadAnyForFiles is LoadAny for a run on files, which needs no kafka, source, sinks or checkpoints.url.
+func LoadAnyForFiles(source []byte) (v1alpha1.Pipeline, error) {
+	return load(source, true, v1alpha1.PipelineKinds)
+}
 
-func load(source []byte, forFiles bool) (*v1alpha1.RevenuePipeline, error) {
-	object, err := pick(source, "RevenuePipeline")
+// Load is LoadAny for a RevenuePipeline alone.
+func Load(source []byte) (*v1alpha1.RevenuePipeline, error) { return loadRevenue(source, false) }
+
+// LoadForFiles is LoadAnyForFiles for a RevenuePipeline alone.
+func LoadForFiles(source []byte) (*v1alpha1.RevenuePipeline, error) { return loadRevenue(source, true) }
+
+func loadRevenue(source []byte, forFiles bool) (*v1alpha1.RevenuePipeline, error) {
+	pipeline, err := load(source, forFiles, []v1alpha1.PipelineKind{v1alpha1.RevenueKind})
+	revenue, _ := pipeline.(*v1alpha1.RevenuePipeline)
+	return revenue, err
+}
+
+func load(source []byte, forFiles bool, kinds []v1alpha1.PipelineKind) (v1alpha1.Pipeline, error) {
+	var names []string
+	for _, kind := range kinds {
+		names = append(names, kind.Name)
+	}
+	object, err := pick(source, names...)
 	if err != nil {
 		return nil, err
 	}
-	schema, err := parseSchema(crd.RevenuePipeline)
+	kind := kinds[slices.Index(names, (&unstructured.Unstructured{Object: object}).GetKind())]
+	schema, err := parseSchema(crd.Pipeline(kind.Name))
 	if err != nil {
 		return nil, err
 	}
@@ -47,15 +68,21 @@ func load(source []byte, forFiles bool) (*v1alpha1.RevenuePipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	pipeline := new(v1alpha1.RevenuePipeline)
+	pipeline := kind.New()
 	if err := json.Unmarshal(admitted, pipeline); err != nil {
 		return nil, err
 	}
-	return pipeline, Check(&pipeline.Spec.Operations)
+	if revenue, ok := pipeline.(*v1alpha1.RevenuePipeline); ok {
+		if _, err := RecountZone(revenue.Spec.Recount); err != nil {
+			return nil, err
+		}
+	}
+	spec, _ := pipeline.Shared()
+	return pipeline, Check(&spec.Operations)
 }
 
-// pick returns the only document of a kind.
-func pick(source []byte, kind string) (map[string]any, error) {
+// pick returns the only document of some kinds.
+func pick(source []byte, kinds ...string) (map[string]any, error) {
 	if len(source) > MaxBytes {
 		return nil, fmt.Errorf("the manifest is larger than %d MiB", MaxBytes>>20)
 	}
@@ -72,15 +99,15 @@ func pick(source []byte, kind string) (map[string]any, error) {
 			return nil, err
 		case err != nil:
 			return nil, fmt.Errorf("document %d: %w", number, err)
-		case document.GetKind() == kind:
+		case slices.Contains(kinds, document.GetKind()):
 			found = append(found, document)
 		case document.GetKind() != "":
 			others = append(others, document.GetKind())
 		}
 	}
-	switch {
+	switch kind := strings.Join(kinds, " or "); {
 	case len(found) > 1:
-		return nil, fmt.Errorf("the manifest holds %d %ss; give a file with one", len(found), kind)
+		return nil, fmt.Errorf("the manifest holds %d %ss; give a file with one", len(found), strings.Join(kinds, "s or "))
 	case len(found) == 0 && len(others) == 0:
 		return nil, fmt.Errorf("kind: is missing; it must be %s", kind)
 	case len(found) == 0:

@@ -22,7 +22,11 @@ type PipelineKind struct {
 	NewList func() runtime.Object
 }
 
+// RevenueKind is the kind of a RevenuePipeline.
+var RevenueKind = PipelineKind{"RevenuePipeline", func() Pipeline { return new(RevenuePipeline) }, func() runtime.Object { return new(RevenuePipelineList) }}
+
 // PipelineKinds are all the kinds of Pipeline.
 var PipelineKinds = []PipelineKind{
-	{"RevenuePipeline", func() Pipeline { return new(RevenuePipeline) }, func() runtime.Object { return new(RevenuePipelineList) }},
+	RevenueKind,
+	{"TrendingPipeline", func() Pipeline { return new(TrendingPipeline) }, func() runtime.Object { return new(TrendingPipelineList) }},
 }

@@ -4,6 +4,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // RecountPolicy says how FINAL windows are recounted.
 type RecountPolicy struct {
+	// Schedule, if set, recounts every day.
+	Schedule *RecountSchedule `json:"schedule,omitempty"`
 	// Tolerance is the difference that is published without approval. Default: none.
 	// +optional
 	Tolerance Tolerance `json:"tolerance,omitzero"`
@@ -99,4 +101,28 @@ type CausedChange struct {
 	// Cause is too_late, repeats, disputed, amended, unseen or unexplained.
 	Cause  string `json:"cause"`
 	Change `json:",inline"`
+}
+
+// RecountSchedule creates a RevenueRecount every day, named after the pipeline and the last day that it covers.
+type RecountSchedule struct {
+	// At is the time of day, as HH:MM.
+	// +kubebuilder:default="02:00"
+	// +kubebuilder:validation:Pattern=`^([01][0-9]|2[0-3]):[0-5][0-9]$`
+	At string `json:"at,omitempty"`
+	// TimeZone, such as Europe/Berlin, is that of the time and of the days.
+	// +kubebuilder:default=UTC
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=64
+	TimeZone string `json:"timeZone,omitempty"`
+	// Days is how many days each recount covers, up to the last whose windows are all due to be FINAL.
+	// An event for an earlier day needs a recount by hand.
+	// +kubebuilder:default=3
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=366
+	Days int32 `json:"days,omitempty"`
+	// Keep is how many scheduled recounts are kept, besides those that run or wait for approval. Reports stay in the store.
+	// +kubebuilder:default=30
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000
+	Keep int32 `json:"keep,omitempty"`
 }

@@ -19,8 +19,12 @@ var GroupVersion = schema.GroupVersion{Group: "tidemark.dev", Version: "v1alpha1
 
 // AddToScheme registers this API's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &RevenuePipeline{}, &RevenuePipelineList{}, &Savepoint{}, &SavepointList{})
+	for _, kind := range PipelineKinds {
+		scheme.AddKnownTypes(GroupVersion, kind.New(), kind.NewList())
+	}
+	scheme.AddKnownTypes(GroupVersion, &Savepoint{}, &SavepointList{})
 	scheme.AddKnownTypes(GroupVersion, &LedgerReconciliation{}, &LedgerReconciliationList{})
+	scheme.AddKnownTypes(GroupVersion, &RevenueRecount{}, &RevenueRecountList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -1,7 +1,7 @@
 package v1alpha1
 
 // Sink is one destination for results and side outputs. Set exactly one field.
-// +kubebuilder:validation:XValidation:rule="[has(self.kafka), has(self.postgres), has(self.files)].exists_one(set, set)",message="needs exactly one of kafka, postgres and files; list each sink as an item of its own"
+// +kubebuilder:validation:XValidation:rule="[has(self.kafka), has(self.postgres), has(self.files), has(self.redis)].exists_one(set, set)",message="needs exactly one of kafka, postgres, files and redis; list each sink as an item of its own"
 type Sink struct {
 	// Kafka writes results to a topic, and each side output to TOPIC.OUTPUT, such as hourly-revenue.too-late.
 	Kafka *KafkaSink `json:"kafka,omitempty"`
@@ -9,6 +9,8 @@ type Sink struct {
 	Postgres *PostgresSink `json:"postgres,omitempty"`
 	// Files writes results and side outputs as JSON lines.
 	Files *ObjectStore `json:"files,omitempty"`
+	// Redis keeps the newest list in a sorted set. Only a TrendingPipeline takes it.
+	Redis *RedisSink `json:"redis,omitempty"`
 }
 
 // KafkaSink writes results to a topic, and each side output to TOPIC.OUTPUT, such as hourly-revenue.too-late.

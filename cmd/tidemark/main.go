@@ -31,6 +31,6 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(demoCommand(), withLedgers(runCommand()), ledgerStageCommand(), recountCommand(), explainCommand(), validateCommand(), workerCommand(), operatorCommand())
+	root.AddCommand(demoCommand(), withLedgers(runCommand()), ledgerStageCommand(), recountCommand(), recountJobCommand(), explainCommand(), validateCommand(), workerCommand(), operatorCommand())
 	return root
 }

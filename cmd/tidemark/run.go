@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"tidemark.dev/tidemark/api/manifest"
+	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/filerun"
 )
 
@@ -30,11 +31,11 @@ func runCommand() *cobra.Command {
 			if len(files) == 0 {
 				return fmt.Errorf("name the files to read: %s", command.UseLine())
 			}
-			config, err := loadConfig(path, manifest.LoadForFiles)
+			config, err := loadConfig(path, manifest.LoadAnyForFiles)
 			if err != nil {
 				return err
 			}
-			config.Revenue.KeepRawInvalid = true // The records are on this disk already.
+			keepRawInvalid(config)
 			job := filerun.Job{Config: config, Files: files, Dir: dir, Now: time.Now(), Progress: new(filerun.Progress)}
 			hide := showProgress(os.Stderr, job.Progress)
 			result, err := filerun.Run(command.Context(), job)
@@ -51,6 +52,16 @@ func runCommand() *cobra.Command {
 	command.Flags().StringVarP(&dir, "output", "o", "", "the directory for results, side outputs and checkpoints")
 	require(command, "file", "output")
 	return command
+}
+
+// keepRawInvalid puts raw records in the invalid output, since they are on this disk already.
+func keepRawInvalid(config *control.Config) {
+	switch {
+	case config.Revenue != nil:
+		config.Revenue.KeepRawInvalid = true
+	case config.Trending != nil:
+		config.Trending.KeepRawInvalid = true
+	}
 }
 
 // showProgress draws a bar on a terminal until the function that it returns is called.

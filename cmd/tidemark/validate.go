@@ -32,11 +32,11 @@ func validateCommand() *cobra.Command {
 					command.Printf("%s: %s %s is valid\n", path, ledger.Kind, ledger.Name)
 					continue
 				}
-				config, err := loadConfig(path, manifest.Load)
+				config, err := loadConfig(path, manifest.LoadAny)
 				if err != nil {
 					return err
 				}
-				command.Printf("%s: RevenuePipeline %s is valid\n", path, config.Name)
+				command.Printf("%s: %s %s is valid\n", path, config.ResourceKind(), config.Name)
 			}
 			return nil
 		},
@@ -47,7 +47,7 @@ func validateCommand() *cobra.Command {
 }
 
 // loadConfig reads a manifest as the configuration that workers would get.
-func loadConfig(path string, load func([]byte) (*v1alpha1.RevenuePipeline, error)) (*control.Config, error) {
+func loadConfig[P v1alpha1.Pipeline](path string, load func([]byte) (P, error)) (*control.Config, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,8 @@ func loadConfig(path string, load func([]byte) (*v1alpha1.RevenuePipeline, error
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	config := &control.Config{Version: control.ConfigVersion, Namespace: cmp.Or(pipeline.Namespace, "default"), Name: pipeline.Name, Revenue: &pipeline.Spec}
+	config := new(control.ConfigOf(pipeline))
+	config.Version, config.Namespace, config.Name = control.ConfigVersion, cmp.Or(pipeline.GetNamespace(), "default"), pipeline.GetName()
 	if _, err := workload.For(config); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -18,9 +18,11 @@ data:
       status = "Suspended"
     end
     return {status = status, message = ready.message}
+  resource.customizations.health.tidemark.dev_TrendingPipeline: *health
+  resource.customizations.health.tidemark.dev_RevenueRecount: *health
   resource.customizations.health.tidemark.dev_Savepoint: *health
   resource.customizations.health.tidemark.dev_LedgerReconciliation: *health
-  resource.customizations.actions.tidemark.dev_RevenuePipeline: |
+  resource.customizations.actions.tidemark.dev_RevenuePipeline: &actions |
     discovery.lua: |
       local suspended = obj.spec.suspend == true
       return {suspend = {disabled = suspended}, resume = {disabled = not suspended}}
@@ -33,3 +35,4 @@ data:
         action.lua: |
           obj.spec.suspend = nil
           return obj
+  resource.customizations.actions.tidemark.dev_TrendingPipeline: *actions

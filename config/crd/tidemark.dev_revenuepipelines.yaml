@@ -1005,6 +1005,17 @@ spec:
                 maximum: 256
                 minimum: 0
                 type: integer
+              metrics:
+                description: Metrics adds to what workers show to Prometheus.
+                properties:
+                  arrivalDelayBy:
+                    description: |-
+                      ArrivalDelayBy is the path of a field, such as context.app.version, by whose values the arrival delay is also
+                      given. Each worker keeps 32 values apart. They become labels, so choose no personal data.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                type: object
               podTemplate:
                 description: PodTemplate is a partial pod template, merged over the
                   operator's as kubectl patch would. The container is named worker.
@@ -1023,6 +1034,40 @@ spec:
                     maximum: 65536
                     minimum: 16
                     type: integer
+                  schedule:
+                    description: Schedule, if set, recounts every day.
+                    properties:
+                      at:
+                        default: "02:00"
+                        description: At is the time of day, as HH:MM.
+                        pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                        type: string
+                      days:
+                        default: 3
+                        description: |-
+                          Days is how many days each recount covers, up to the last whose windows are all due to be FINAL.
+                          An event for an earlier day needs a recount by hand.
+                        format: int32
+                        maximum: 366
+                        minimum: 1
+                        type: integer
+                      keep:
+                        default: 30
+                        description: Keep is how many scheduled recounts are kept,
+                          besides those that run or wait for approval. Reports stay
+                          in the store.
+                        format: int32
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      timeZone:
+                        default: UTC
+                        description: TimeZone, such as Europe/Berlin, is that of the
+                          time and of the days.
+                        maxLength: 64
+                        minLength: 1
+                        type: string
+                    type: object
                   tolerance:
                     description: 'Tolerance is the difference that is published without
                       approval. Default: none.'
@@ -1514,12 +1559,119 @@ spec:
                         message: needs mode Changelog, and a name other than table
                         rule: '!has(self.servingTable) || (self.mode == ''Changelog''
                           && self.servingTable != self.table)'
+                    redis:
+                      description: Redis keeps the newest list in a sorted set. Only
+                        a TrendingPipeline takes it.
+                      properties:
+                        connection:
+                          description: Connection holds a URL such as redis://USER:PASSWORD@HOST:6379/0,
+                            or rediss://... for TLS.
+                          properties:
+                            key:
+                              description: Key is the entry within it.
+                              maxLength: 253
+                              pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: Name is the Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        key:
+                          description: Key names the sorted set. The sink's other
+                            keys start with it and a colon.
+                          maxLength: 200
+                          minLength: 1
+                          type: string
+                        maxSideRows:
+                          default: 10000
+                          description: MaxSideRows is how many of a side output's
+                            newest rows its stream keeps.
+                          format: int32
+                          maximum: 1000000
+                          minimum: 1
+                          type: integer
+                        tls:
+                          description: TLS turns TLS on whatever the URL says, with
+                            certificates of its own.
+                          properties:
+                            ca:
+                              description: CA holds the PEM certificates to trust
+                                instead of the image's roots.
+                              properties:
+                                key:
+                                  description: Key is the entry within it.
+                                  maxLength: 253
+                                  pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: Name is the Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                            certificate:
+                              description: Certificate holds the PEM client certificate
+                                for mutual TLS.
+                              properties:
+                                key:
+                                  description: Key is the entry within it.
+                                  maxLength: 253
+                                  pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: Name is the Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                            key:
+                              description: Key holds the PEM private key of the client
+                                certificate.
+                              properties:
+                                key:
+                                  description: Key is the entry within it.
+                                  maxLength: 253
+                                  pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: Name is the Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                            serverName:
+                              description: 'ServerName is the name expected in the
+                                brokers'' certificates. Default: each broker''s host.'
+                              maxLength: 253
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: needs both certificate and key, or neither
+                            rule: has(self.certificate) == has(self.key)
+                      required:
+                      - connection
+                      - key
+                      type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: needs exactly one of kafka, postgres and files; list
-                      each sink as an item of its own
-                    rule: '[has(self.kafka), has(self.postgres), has(self.files)].exists_one(set,
-                      set)'
+                  - message: needs exactly one of kafka, postgres, files and redis;
+                      list each sink as an item of its own
+                    rule: '[has(self.kafka), has(self.postgres), has(self.files),
+                      has(self.redis)].exists_one(set, set)'
                 maxItems: 8
                 minItems: 1
                 type: array
@@ -1864,6 +2016,9 @@ spec:
                 the same edit to start with new state
               rule: 'self.state.reset > oldSelf.state.reset || (has(self.emitFrom)
                 ? has(oldSelf.emitFrom) && self.emitFrom == oldSelf.emitFrom : !has(oldSelf.emitFrom))'
+            - fieldPath: .sinks
+              message: redis is only for a TrendingPipeline
+              rule: '!has(self.sinks) || self.sinks.all(s, !has(s.redis))'
             - fieldPath: .replicas
               message: must not exceed spec.shards
               rule: self.replicas <= self.shards

@@ -71,6 +71,7 @@ spec:
                     description: Kind is the pipeline's kind.
                     enum:
                     - RevenuePipeline
+                    - TrendingPipeline
                     type: string
                   name:
                     description: Name is the pipeline's name.

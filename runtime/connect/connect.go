@@ -19,6 +19,7 @@ import (
 	"tidemark.dev/tidemark/runtime/sink/kafkasink"
 	"tidemark.dev/tidemark/runtime/sink/objectsink"
 	"tidemark.dev/tidemark/runtime/sink/pgsink"
+	"tidemark.dev/tidemark/runtime/sink/redissink"
 	"tidemark.dev/tidemark/runtime/source/kafkasource"
 	"tidemark.dev/tidemark/runtime/store"
 	"tidemark.dev/tidemark/runtime/store/bucket"
@@ -107,6 +108,8 @@ func (o *opener) sinks(ctx context.Context) ([]sink.Sink, error) {
 			sinks = append(sinks, kafkasink.New(o.kafka(spec.Kafka.Cluster), spec.Kafka.Topic, o.config.Identity(), rules.Outputs()))
 		case spec.Postgres != nil:
 			sinks = append(sinks, pgsink.New(*spec.Postgres, o.secrets, o.config.Name, o.config.Identity(), rules.Outputs()))
+		case spec.Redis != nil:
+			sinks = append(sinks, redissink.New(*spec.Redis, o.secrets, o.config.Identity(), rules.Outputs()))
 		case spec.Files != nil:
 			root, closeRoot, err := o.store(ctx, *spec.Files)
 			if err != nil {

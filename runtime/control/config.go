@@ -27,7 +27,8 @@ type Config struct {
 	Serial int64 `json:"serial"`
 
 	// One of these is the spec, with its defaults applied.
-	Revenue *v1alpha1.RevenuePipelineSpec `json:"revenue,omitempty"`
+	Revenue  *v1alpha1.RevenuePipelineSpec  `json:"revenue,omitempty"`
+	Trending *v1alpha1.TrendingPipelineSpec `json:"trending,omitempty"`
 
 	// Workers maps a pod's name to its duties. The reader of a source partition runs beside one of the shards.
 	// The worker that runs the merger leads: it starts generations and takes savepoints.
@@ -73,17 +74,23 @@ func ConfigOf(pipeline v1alpha1.Pipeline) (c Config) {
 	switch p := pipeline.(type) {
 	case *v1alpha1.RevenuePipeline:
 		c.Revenue = p.Spec.DeepCopy()
+	case *v1alpha1.TrendingPipeline:
+		c.Trending = p.Spec.DeepCopy()
 	}
 	return c
 }
 
 // Spec returns a Config that holds the spec and nothing else.
-func (c *Config) Spec() Config { return Config{Version: c.Version, Revenue: c.Revenue} }
+func (c *Config) Spec() Config {
+	return Config{Version: c.Version, Revenue: c.Revenue, Trending: c.Trending}
+}
 
 func (c *Config) held() (kind string, spec *v1alpha1.PipelineSpec) {
 	switch {
 	case c.Revenue != nil:
 		return "RevenuePipeline", &c.Revenue.PipelineSpec
+	case c.Trending != nil:
+		return "TrendingPipeline", &c.Trending.PipelineSpec
 	}
 	return "", nil
 }

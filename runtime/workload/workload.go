@@ -2,17 +2,26 @@
 package workload
 
 import (
+	"tidemark.dev/tidemark/runtime/census"
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/revenue"
+	"tidemark.dev/tidemark/runtime/trending"
 )
 
 // For returns the workload that a configuration describes.
 func For(config *control.Config) (engine.Workload, error) {
+	if spec := config.Pipeline(); spec != nil {
+		if err := census.Check(spec); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case config.Revenue != nil:
 		return revenue.New(config.Revenue)
+	case config.Trending != nil:
+		return trending.New(config.Trending)
 	}
 	return nil, fault.Errorf(fault.StateIncompatible, "the configuration holds no kind of pipeline that this release knows: run the release that wrote it")
 }

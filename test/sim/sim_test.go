@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tidemark.dev/tidemark/test/sim"
+	"tidemark.dev/tidemark/test/sim/posts"
 	"tidemark.dev/tidemark/test/sim/purchases"
 )
 
@@ -25,32 +26,50 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func options(seed uint64) sim.Options {
-	o := sim.Options{Workload: purchases.New, Seed: seed}
+// eachKind runs a test for each kind of pipeline. Seeds mostly try the engine, so one kind runs all and the rest a share.
+func eachKind(t *testing.T, test func(t *testing.T, workload sim.NewWorkload, count uint64)) {
+	for _, kind := range []struct {
+		name     string
+		workload sim.NewWorkload
+		share    uint64
+	}{
+		{"revenue", purchases.New, 1},
+		{"trending", posts.New, 3},
+	} {
+		t.Run(kind.name, func(t *testing.T) { test(t, kind.workload, max(1, *count/kind.share)) })
+	}
+}
+
+func options(workload sim.NewWorkload, seed uint64) sim.Options {
+	o := sim.Options{Workload: workload, Seed: seed}
 	if *verbose {
 		o.Trace = os.Stdout
 	}
 	return o
 }
 
-func TestPromisesHold(t *testing.T) {
+func TestPromisesHold(t *testing.T) { eachKind(t, promisesHold) }
+
+func promisesHold(t *testing.T, workload sim.NewWorkload, count uint64) {
 	began, failed := time.Now(), 0
-	for seed := *first; seed < *first+*count; seed++ {
-		if _, err := sim.Run(options(seed)); err != nil {
-			t.Errorf("%v\nreplay it with: go test ./test/sim -run PromisesHold -seed %d -seeds 1 -story", err, seed)
+	for seed := *first; seed < *first+count; seed++ {
+		if _, err := sim.Run(options(workload, seed)); err != nil {
+			t.Errorf("%v\nreplay it with: go test ./test/sim -run %s -seed %d -seeds 1 -story", err, t.Name(), seed)
 			if failed++; failed == *failures {
 				return
 			}
 		}
 	}
-	t.Logf("%d seeds, %s each", *count, time.Since(began)/time.Duration(*count))
+	t.Logf("%d seeds, %s each", count, time.Since(began)/time.Duration(count))
 }
 
-func TestTheSameInputGivesTheSameBooks(t *testing.T) {
-	for seed := *first; seed <= *first+*count/20; seed++ {
+func TestTheSameInputGivesTheSameBooks(t *testing.T) { eachKind(t, sameBooks) }
+
+func sameBooks(t *testing.T, workload sim.NewWorkload, count uint64) {
+	for seed := *first; seed <= *first+count/20; seed++ {
 		var want string
 		for variant := uint64(1); variant <= 4; variant++ {
-			o := options(seed)
+			o := options(workload, seed)
 			o.Variant = variant
 			books, err := sim.Run(o)
 			if err != nil {
@@ -66,11 +85,13 @@ func TestTheSameInputGivesTheSameBooks(t *testing.T) {
 	}
 }
 
-func TestASeedReplaysExactly(t *testing.T) {
-	for seed := *first; seed <= *first+*count/20; seed++ {
+func TestASeedReplaysExactly(t *testing.T) { eachKind(t, replaysExactly) }
+
+func replaysExactly(t *testing.T, workload sim.NewWorkload, count uint64) {
+	for seed := *first; seed <= *first+count/20; seed++ {
 		var traces [2]strings.Builder
 		for i := range traces {
-			if _, err := sim.Run(sim.Options{Workload: purchases.New, Seed: seed, Trace: &traces[i]}); err != nil {
+			if _, err := sim.Run(sim.Options{Workload: workload, Seed: seed, Trace: &traces[i]}); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -1,7 +1,7 @@
 {{- $name := include "tidemark.name" . }}
 {{- /* The namespace keeps apart the roles of releases that share a name. */}}
 {{- $role := printf "%s-%s" $name .Release.Namespace }}
-{{- $kinds := list "revenuepipelines" -}}
+{{- $kinds := list "revenuepipelines" "trendingpipelines" -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -36,8 +36,8 @@ metadata:
 rules:
   # patch sets the finalizer.
   - {apiGroups: [tidemark.dev], resources: {{ toJson $kinds }}, verbs: [get, list, watch, patch]}
-  - {apiGroups: [tidemark.dev], resources: [savepoints], verbs: [get, list, watch, create, delete]}
-  - {apiGroups: [tidemark.dev], resources: [{{ range $kinds }}{{ . }}/status, {{ end }}savepoints/status], verbs: [update]}
+  - {apiGroups: [tidemark.dev], resources: [revenuerecounts, savepoints], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [tidemark.dev], resources: [{{ range $kinds }}{{ . }}/status, {{ end }}revenuerecounts/status, savepoints/status], verbs: [update]}
   - {apiGroups: [tidemark.dev], resources: [ledgerreconciliations], verbs: [get, list, watch]}
   - {apiGroups: [tidemark.dev], resources: [ledgerreconciliations/status], verbs: [update]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, delete]}
@@ -74,6 +74,6 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-{{ $level }}: "true"
 rules:
-  - {apiGroups: [tidemark.dev], resources: [{{ range $kinds }}{{ . }}, {{ . }}/scale, {{ end }}ledgerreconciliations, savepoints], verbs: [{{ $verbs }}]}
+  - {apiGroups: [tidemark.dev], resources: [{{ range $kinds }}{{ . }}, {{ . }}/scale, {{ end }}ledgerreconciliations, revenuerecounts, savepoints], verbs: [{{ $verbs }}]}
 {{- end }}
 {{- end }}

@@ -38,7 +38,10 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"tidemark.dev/tidemark/api/manifest"
+	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/workload"
 )
 
 // Dialect is the part of the language that is a workload's own.
@@ -51,6 +54,18 @@ type Dialect struct {
 	Describe func(output int, row []byte) (string, error)
 }
 
+// Loader returns the Dialect.Load of a kind of pipeline.
+func Loader(kind string) func(spec string) (engine.Workload, error) {
+	head := "apiVersion: tidemark.dev/v1alpha1\nkind: " + kind + "\nmetadata: {name: scenario}\nspec:\n  replicas: 1\n  "
+	return func(spec string) (engine.Workload, error) {
+		pipeline, err := manifest.LoadAnyForFiles([]byte(head + strings.ReplaceAll(spec, "\n", "\n  ")))
+		if err != nil {
+			return nil, err
+		}
+		return workload.For(new(control.ConfigOf(pipeline)))
+	}
+}
+
 // variant is a way of running a scenario that must not show in its transcript.
 type variant struct {
 	name   string
@@ -61,6 +76,8 @@ type variant struct {
 	bundle bool
 	// days lie between the scenario and the readers' clock.
 	days int
+	// cramped leaves no memory for state, so that all of it goes to files at once.
+	cramped bool
 }
 
 var variants = []variant{
@@ -70,6 +87,7 @@ var variants = []variant{
 	{name: "reopened after every line", shards: 3, days: 200, reopen: true},
 	{name: "records bundled", shards: 2, days: 200, bundle: true},
 	{name: "years later", shards: 3, days: 2000},
+	{name: "no memory", shards: 2, days: 200, cramped: true},
 }
 
 // Run runs every file in a directory.

@@ -77,7 +77,7 @@ func (s *script) time(text string) int64 {
 }
 
 func newScript(at place, dialect Dialect, workload engine.Workload, v variant, header string) *script {
-	s := &script{tasks: newTasks(&at, workload, v.shards), variant: v, dialect: dialect}
+	s := &script{tasks: newTasks(&at, workload, v), variant: v, dialect: dialect}
 	s.now, s.reached = today.AddDate(0, 0, v.days).UnixMilli(), today.UnixMilli()
 	l := parseLine(header)
 	if clock, ok := l.options["clock"]; ok {

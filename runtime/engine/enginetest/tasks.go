@@ -18,6 +18,7 @@ type tasks struct {
 	origin   engine.Origin
 	fs       vfs.FS
 	epoch    int64
+	memory   int
 
 	shards []*engine.Shard
 	merger *engine.Merger
@@ -31,9 +32,13 @@ type task interface {
 	Tables() []statedir.Table
 }
 
-func newTasks(at *place, workload engine.Workload, shards int) *tasks {
+func newTasks(at *place, workload engine.Workload, v variant) *tasks {
+	shards, memory := v.shards, 64<<10
+	if v.cramped {
+		memory = 1
+	}
 	t := &tasks{
-		place: at, workload: workload, fs: vfs.NewMem(), shards: make([]*engine.Shard, shards), logs: make([][][]byte, shards+1),
+		place: at, workload: workload, fs: vfs.NewMem(), memory: memory, shards: make([]*engine.Shard, shards), logs: make([][][]byte, shards+1),
 		origin: engine.Origin{
 			Pipeline: "scenario", Generation: 1, Shards: shards, Topics: []string{"events"}, ClosedThrough: engine.None, CoveredFrom: engine.None,
 		},
@@ -49,7 +54,7 @@ func (t *tasks) open(i int, state engine.State, files []statedir.File) {
 	t.epoch++
 	dir, err := statedir.New(t.fs, strconv.Itoa(i), t.epoch)
 	t.check(err)
-	disk := engine.Disk{Dir: dir, Files: files, MemoryBytes: 64 << 10}
+	disk := engine.Disk{Dir: dir, Files: files, MemoryBytes: t.memory}
 	if i < len(t.shards) {
 		t.shards[i], err = engine.OpenShard(t.workload, t.origin, i, state, disk)
 	} else {

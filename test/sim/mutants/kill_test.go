@@ -21,7 +21,7 @@ var failure = regexp.MustCompile(`--- FAIL: .*\n\s*(.{0,400})`)
 func TestEveryMutantIsCaught(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(fmt.Sprintf("rule %d: %s", m.rule, m.name), func(t *testing.T) {
-			args := []string{"./test/sim", "-run", "^TestPromisesHold$", "-seeds", *seeds}
+			args := []string{"./test/sim", "-run", "^TestPromisesHold$/revenue", "-seeds", *seeds}
 			if m.test != "" {
 				args = []string{"./" + m.pkg, "-run", "^" + m.test + "$"}
 			}

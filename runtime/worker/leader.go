@@ -10,6 +10,10 @@ import (
 	"tidemark.dev/tidemark/runtime/generation"
 )
 
+// eagerStarts is how many failed starts in a row are retried at once. Each may use up a generation, of which
+// there are two million before revisions pass 2^53.
+const eagerStarts = 200
+
 // leadership is what the leader's activity was started for. The activity goes on for as long as that stays the same.
 type leadership struct {
 	// wanted is set while a generation is to be started, and running otherwise.
@@ -46,6 +50,9 @@ func (w *Worker) lead(config *control.Config, leads, current bool) {
 		case current:
 			w.keepSavepoints(ctx, site, running)
 		default:
+			if a.failures > eagerStarts {
+				w.Sched.Wait(ctx, nil, time.Minute)
+			}
 			if latest := w.config.Load(); reflect.DeepEqual(latest.Spec(), config.Spec()) && reflect.DeepEqual(latest.Restore, config.Restore) {
 				config = latest // for its serial
 			}

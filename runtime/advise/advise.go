@@ -195,8 +195,16 @@ func least(options []int64, meets func(int64) bool) int64 {
 func (t *traffic) recommend(a *Advice) {
 	// A lateness must leave room below maxAge.
 	allowed := t.ladder[:t.reached(t.Config.Revenue.Watermark.MaxAge.Milliseconds()-t.timing.Window-1)]
-	disorder := least(allowed, func(d int64) bool { return t.choice(d, 0, full).OnTime >= a.Target.OnTime-slack })
-	lateness := least(allowed, func(l int64) bool { return t.choice(disorder, l, full).TooLate <= 1-a.Target.Complete+slack })
+	var floor engine.Timing
+	if t.doubt(a.Target) != "" {
+		floor = t.timing
+	}
+	disorder := least(allowed, func(d int64) bool {
+		return d >= floor.OutOfOrderness && t.choice(d, 0, full).OnTime >= a.Target.OnTime-slack
+	})
+	lateness := least(allowed, func(l int64) bool {
+		return l >= floor.Lateness && t.choice(disorder, l, full).TooLate <= 1-a.Target.Complete+slack
+	})
 	retentions := append(slices.Clone(t.ladder[t.reached(time.Minute.Milliseconds()-1):t.reached(max(time.Minute.Milliseconds(), t.timing.Window+lateness)-1)]), full)
 	retention := least(retentions, func(r int64) bool {
 		// A sample shows few of the retries whose age is near its own length.
@@ -206,12 +214,12 @@ func (t *traffic) recommend(a *Advice) {
 
 	// The lists end where nothing is left to gain.
 	for _, d := range allowed {
-		if a.ByOutOfOrderness = append(a.ByOutOfOrderness, t.choice(d, lateness, full)); t.choice(d, lateness, full).OnTime == 1 {
+		if a.ByOutOfOrderness = append(a.ByOutOfOrderness, t.choice(d, lateness, full)); d >= disorder && t.choice(d, lateness, full).OnTime == 1 {
 			break
 		}
 	}
 	for _, l := range allowed {
-		if a.ByLateness = append(a.ByLateness, t.choice(disorder, l, full)); t.choice(disorder, l, full).TooLate == 0 {
+		if a.ByLateness = append(a.ByLateness, t.choice(disorder, l, full)); l >= lateness && t.choice(disorder, l, full).TooLate == 0 {
 			break
 		}
 	}
@@ -236,21 +244,34 @@ func (t *traffic) exchangeRate() float64 {
 // leastTail is how many events a target must allow to miss for the sample to say anything about it.
 const leastTail = 10
 
+// doubt says why the sample cannot show that a shorter setting is safe, if that is so.
+func (t *traffic) doubt(target Target) string {
+	span, rest := time.Duration(millis(t.last-t.first)), 1-max(target.OnTime, target.Complete)
+	switch {
+	case span < 24*time.Hour:
+		return fmt.Sprintf("The sample covers %s, but rates and delays change through a day", display.About(span))
+	case rest == 0:
+		return "No sample can show that 100% is met"
+	case float64(t.followed)*rest < leastTail:
+		return fmt.Sprintf("%s events are too few to check a target of %s, which takes about %s",
+			display.Count(t.followed), display.Percent(1-rest), display.Count(int64(math.Round(leastTail/rest))))
+	}
+	return ""
+}
+
 func (t *traffic) warn(a *Advice) {
 	warn := func(format string, args ...any) { a.Warnings = append(a.Warnings, fmt.Sprintf(format, args...)) }
-	if span := a.To.Sub(a.From); span < 24*time.Hour {
-		warn("The sample covers %s. Rates and delays change through a day, and a retry older than the sample looks like a late event.", display.About(span))
-	}
-	if rest := 1 - max(a.Target.OnTime, a.Target.Complete); rest == 0 {
-		warn("No sample can show that 100%% is met: a later event may be slower than any in it.")
-	} else if float64(t.followed)*rest < leastTail {
-		warn("%s events are too few to check a target of %s; that takes about %s.", display.Count(t.followed), display.Percent(1-rest), display.Count(int64(math.Round(leastTail/rest))))
+	if doubt := t.doubt(a.Target); doubt != "" {
+		warn("%s. So outOfOrderness and allowedLateness are not lowered, and may need to be higher.", doubt)
 	}
 	if r := a.Recommended; r.OnTime < a.Target.OnTime-slack || r.TooLate > 1-a.Target.Complete+slack {
 		warn("The target is not met by any setting below watermark.maxAge.")
 	}
 	if a.ArrivalDelay.Max == 0 {
 		warn("No event arrived after its own time. If producers set the Kafka timestamp to the event time, the real delays are hidden: set fields.arrivalTime, or the topic's message.timestamp.type to LogAppendTime.")
+	}
+	if time.Duration(a.ArrivalDelay.P50) > max(a.To.Sub(a.From), time.Minute) {
+		warn("Most events are older than the sample is long, as after a bulk load. If so, these are not the delays of live traffic: set fields.arrivalTime.")
 	}
 	if unused := t.records - t.valid; t.lastInvalid != "" && 20*unused > t.records {
 		warn("%s of the records are invalid or filtered, and are left out. The last invalid one: %s.", display.Percent(float64(unused)/float64(t.records)), t.lastInvalid)

@@ -186,7 +186,9 @@ func TestASampleThatSaysLittle(t *testing.T) {
 		{timed, "the same moment", []string{line(1, 1)}},
 		{timed, "every amount is zero", []string{line(1, 0), line(2, 0)}},
 		{timed, "The sample covers 1s", []string{line(1, 1), line(2, -1)}},
-		{timed, "too few to check a target of 99.9%", []string{line(1, 1), line(2, 1)}},
+		{timed, "too few to check a target of 99.9%", []string{line(1, 1), line(100_000, 1)}},
+		{timed, "outOfOrderness: 1m\n  window:\n    allowedLateness: 24h\n", []string{line(1, 1), line(100_000, 1)}},
+		{timed, "bulk load", []string{`{"event_id":1,"event_time":1790200000,"at":1790208000,"amount":1}`, `{"event_id":2,"event_time":1790204000,"at":1790208001,"amount":1}`}},
 		{timed, "LogAppendTime", []string{line(1, 1), line(2, 1)}},
 	} {
 		advice, err := adviseOn(t, manifestOf(c.spec), []string{write(t, c.lines)}, Target{0.99, 0.999, 0}, maxIDs)

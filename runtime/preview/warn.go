@@ -28,6 +28,13 @@ func (r *Report) warn(input v1alpha1.Input, amounts amounts) {
 	if c.Filtered == c.Records {
 		warn("Every record is filtered. Check input.filter and emitFrom.")
 	}
+	for _, field := range r.Fields {
+		if lacking := c.Records - c.Filtered - field.Found; input.Filter == "" && !field.Optional && field.Found > 0 && 5*lacking > c.Records && lacking > 2 {
+			warn(`%s of the records lack %s. If they are events of other kinds, leave them out with input.filter, as in: event.type == "purchase"`,
+				display.Percent(float64(lacking)/float64(c.Records)), field.Path)
+			break
+		}
+	}
 	if valid := c.Records - c.Invalid - c.Filtered; c.Conflicts > 2 && 100*c.Conflicts > valid {
 		warn("%s of the events reuse an ID with other content, and are not counted. Either the ID does not identify one event, or a field that "+
 			"changes on a retry, such as the time of sending, is in the fingerprint.", display.Percent(float64(c.Conflicts)/float64(valid)))

@@ -17,7 +17,7 @@ var version = "dev"
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if err := rootCommand().ExecuteContext(ctx); err != nil {
+	if err := calledAs(rootCommand(), os.Args).ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "tidemark:", err)
 		os.Exit(exitCode(err))
 	}
@@ -32,5 +32,6 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(demoCommand(), withLedgers(runCommand()), ledgerStageCommand(), recountCommand(), recountJobCommand(), explainCommand(), validateCommand(), workerCommand(), operatorCommand())
+	root.AddCommand(previewCommand(), adviseCommand(), statusCommand(), savepointCommand(), versionCommand())
 	return root
 }

@@ -82,8 +82,7 @@ func (r Rig) NewPipeline(t testing.TB, o Options) *Pipeline {
 		Admin: kadm.NewClient(r.Kafka.Client(t, kgo.MetadataMinAge(pollPause))), stores: map[string]store.Store{},
 	}
 	for key, value := range map[v1alpha1.SecretKey]string{postgresURL: p.Database, s3KeyID: servers.S3AccessKey, s3Key: servers.S3SecretKey} {
-		Must(t, os.MkdirAll(filepath.Join(p.secretsDir(), key.Name), 0o700))
-		Must(t, os.WriteFile(filepath.Join(p.secretsDir(), key.Name, key.Key), []byte(value), 0o600))
+		p.SetSecret(key, value)
 	}
 
 	name := fmt.Sprintf("p%d", pipelines.Add(1))
@@ -108,10 +107,10 @@ func (p *Pipeline) secretsDir() string { return filepath.Join(p.dir, "secrets") 
 func (p *Pipeline) Spec() *v1alpha1.RevenuePipelineSpec { return p.Config.Revenue }
 
 // Topic returns the first source topic.
-func (p *Pipeline) Topic() string { return p.Spec().Source.Topics[0] }
+func (p *Pipeline) Topic() string { return p.Config.Pipeline().Source.Topics[0] }
 
 // Merger returns the merger's task number.
-func (p *Pipeline) Merger() int { return int(p.Spec().Shards) }
+func (p *Pipeline) Merger() int { return int(p.Config.Pipeline().Shards) }
 
 // Edit changes the spec, which the API's rules must still admit, and publishes it.
 func (p *Pipeline) Edit(change func(*v1alpha1.RevenuePipelineSpec)) {

@@ -24,7 +24,7 @@ func (p *Pipeline) Rows(sink v1alpha1.Sink, output string) ([][]byte, error) {
 		table := nameOf(sink.Postgres.Table, "_", strings.ReplaceAll(output, "-", "_"))
 		return Query[[]byte](p, "SELECT to_jsonb(t)::text FROM "+pgx.Identifier{table}.Sanitize()+" t")
 	case sink.Kafka != nil:
-		return Kcat(ctx, cmp.Or(sink.Kafka.Cluster, &p.Spec().Kafka).Brokers, nameOf(sink.Kafka.Topic, ".", output))
+		return Kcat(ctx, cmp.Or(sink.Kafka.Cluster, &p.Config.Pipeline().Kafka).Brokers, nameOf(sink.Kafka.Topic, ".", output))
 	}
 	files := store.Sub(p.open(sink.Files.URL), p.Config.Namespace+"/"+p.Config.Name+"/"+output+"/")
 	keys, err := files.List(ctx, "")

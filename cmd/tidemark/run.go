@@ -23,8 +23,8 @@ func runCommand() *cobra.Command {
 	var path, dir string
 	command := &cobra.Command{
 		Use:   "run -f SPEC --output DIR FILE...",
-		Short: "Run a manifest on JSON Lines files, with no cluster",
-		Long: "Run a manifest on JSON Lines files, with no cluster.\n\nEach file stands in for a partition of the source, and DIR for the sinks and\n" +
+		Short: "Run a manifest on JSON, CSV or Parquet files, with no cluster",
+		Long: "Run a manifest on JSON, CSV or Parquet files, with no cluster.\n\nEach file stands in for a partition of the source, and DIR for the sinks and\n" +
 			"the checkpoints. If it is interrupted, the same command resumes it.",
 		Example: "  tidemark run -f revenue.yaml --output out purchases-*.jsonl",
 		RunE: func(command *cobra.Command, files []string) error {

@@ -16,7 +16,7 @@ import (
 
 const (
 	// patience bounds every wait. It is generous because a busy machine is not a failure.
-	patience     = 2 * time.Minute
+	patience     = 5 * time.Minute
 	probeTimeout = 5 * time.Second
 	probePause   = 100 * time.Millisecond
 	tailLines    = 20

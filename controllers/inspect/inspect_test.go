@@ -89,7 +89,8 @@ func TestStatusShowsWhatItCan(t *testing.T) {
 		"no way to the workers": {twoPods, forbidden, []string{
 			"w-0 cannot be reached through the API server: you may not", "pods/proxy", "networkPolicy.allowFrom", "Records 1,234", "as the operator last saw it", "WatermarkLagging", "!not running",
 		}},
-		"no right to pods": {forbidden, "", []string{"RevenuePipeline shop/p: Running", "Not shown. Workers: you may not", "Records 1,234"}},
+		"nor to one that is stalled": {strings.Replace(twoPods, "ready: true", "ready: false", 1), forbidden, []string{"pods/proxy", "!does not answer the operator"}},
+		"no right to pods":           {forbidden, "", []string{"RevenuePipeline shop/p: Running", "Not shown. Workers: you may not", "Records 1,234"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			client := serve(t, map[string]string{

@@ -134,13 +134,13 @@ func (c *Client) ask(ctx context.Context, pods []corev1.Pod) fleet.Reports {
 func (s *Status) addWorkers(pods fleet.Fleet, resources []corev1.Pod, reports fleet.Reports, shards int) {
 	hidden := false
 	for _, pod := range pods {
+		resource := resources[slices.IndexFunc(resources, func(p corev1.Pod) bool { return p.Name == pod.Name })]
 		w := Worker{Name: pod.Name, Ready: pod.Ready(), Trouble: pod.Trouble}
 		if pod.Status != nil {
 			w.Problems = pod.Status.Problems
-		} else if pod.PassesProbe && !pod.Leaving {
-			// The kubelet reaches it, so the fault lies on the way from here.
-			resource := resources[slices.IndexFunc(resources, func(p corev1.Pod) bool { return p.Name == pod.Name })]
-			w.Ready, w.Trouble, hidden = true, "cannot be reached through the API server: "+reports[resource.UID].Error, true
+		} else if !pod.Leaving && (pod.PassesProbe || isRunning(resource) && len(pods.Answering()) == 0) {
+			// The kubelet reaches it, or no worker is reached at all, so the fault probably lies on the way from here.
+			w.Ready, w.Trouble, hidden = pod.PassesProbe, "cannot be reached through the API server: "+reports[resource.UID].Error, true
 		}
 		s.Workers = append(s.Workers, w)
 	}
@@ -170,6 +170,10 @@ func (s *Status) addWorkers(pods fleet.Fleet, resources []corev1.Pod, reports fl
 	default:
 		s.Holder = health.Holder(pods, owners)
 	}
+}
+
+func isRunning(pod corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == fleet.Container && c.State.Running != nil })
 }
 
 // addTasks returns each task's owner, or -1. Of two workers that claim a task, the one with the newer configuration has it.

@@ -1,16 +1,13 @@
 package revenue
 
 import (
-	"slices"
-
-	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
 // buffer holds what a shard will send with its next frame.
 type buffer struct {
-	counters control.Counters
+	verdicts verdict.Buffer
 	// groups is keyed by window start and dimensions. Empty ones are kept for reuse.
 	groups  map[string]*partial
 	touched []*partial
@@ -18,7 +15,6 @@ type buffer struct {
 	tallies   []*bookedTally
 	byBooking map[booking]*bookedTally
 	recent    *bookedTally
-	sides     [][]byte
 	bytes     int
 	scratch   []byte
 }
@@ -62,18 +58,10 @@ func (b *buffer) tally(at booking) *tally {
 	return &b.recent.tally
 }
 
-func (b *buffer) addSide(payload []byte) {
-	b.sides = append(b.sides, payload)
-	b.bytes += len(payload)
-}
-
-func (b *buffer) Buffered() int { return b.bytes + int(min(b.counters.Records, 1)) }
+func (b *buffer) Buffered() int { return b.bytes + b.verdicts.Bytes() }
 
 func (b *buffer) each(emit func(payload []byte)) {
-	if b.counters.Records > 0 {
-		b.scratch = verdict.AppendCounters(append(b.scratch[:0], kindCounters), b.counters)
-		emit(b.scratch)
-	}
+	b.verdicts.Each(emit)
 	for _, group := range b.touched {
 		b.scratch = append(group.append(append(b.scratch[:0], kindSum)), group.key...)
 		emit(b.scratch)
@@ -81,9 +69,6 @@ func (b *buffer) each(emit func(payload []byte)) {
 	for _, t := range b.tallies {
 		b.scratch = t.append(append(b.scratch[:0], kindTally))
 		emit(b.scratch)
-	}
-	for _, side := range b.sides {
-		emit(side)
 	}
 }
 
@@ -97,25 +82,22 @@ func (b *buffer) Drain(emit func(payload []byte)) {
 	}
 	clear(b.byBooking)
 	b.tallies, b.recent = b.tallies[:0], nil
-	b.counters, b.touched, b.sides, b.bytes = control.Counters{}, b.touched[:0], nil, 0
+	b.touched, b.bytes = b.touched[:0], 0
+	b.verdicts.Reset()
 }
 
 // restore takes back a payload of each.
 func (b *buffer) restore(payload []byte) error {
 	in := wire.NewReader(payload)
 	switch in.Uint() {
-	case kindCounters:
-		verdict.AddCounters(&b.counters, &in)
 	case kindSum:
 		more := readSum(&in)
 		b.add(in.Rest(), more)
 	case kindTally:
 		more := readBookedTally(&in)
 		b.tally(more.booking).add(&more.tally)
-	case kindSide:
-		b.addSide(slices.Clone(payload))
 	default:
-		in.Fail()
+		return b.verdicts.Restore(payload)
 	}
 	return in.Err()
 }

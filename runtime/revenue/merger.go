@@ -113,7 +113,7 @@ func (m *merger) addTally(in *wire.Reader) error {
 
 // divert writes a record to its side output, unless the sinks have it already.
 func (m *merger) divert(in *wire.Reader, settled bool, out *engine.Output) {
-	output, at := int(in.Uint()), verdict.ReadPosition(in)
+	output, at := verdict.ReadSide(in)
 	switch kind := in.Uint(); {
 	case kind == kindPurchase && (output == TooLate || output == Conflicts):
 		var p purchase

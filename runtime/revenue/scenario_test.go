@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"tidemark.dev/tidemark/api/manifest"
-	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/engine/enginetest"
 	"tidemark.dev/tidemark/runtime/revenue"
 )
@@ -19,16 +17,7 @@ import (
 // TestScenarios runs the specification in testdata/scenarios. Package enginetest describes the language, in
 // which an event is: event ID TIME AMOUNT [FIELD=TEXT]...
 func TestScenarios(t *testing.T) {
-	enginetest.Run(t, "testdata/scenarios", enginetest.Dialect{Load: scenarioRules, Event: scenarioEvent, Describe: scenarioRow})
-}
-
-func scenarioRules(spec string) (engine.Workload, error) {
-	const head = "apiVersion: tidemark.dev/v1alpha1\nkind: RevenuePipeline\nmetadata: {name: scenario}\nspec:\n  replicas: 1\n  "
-	pipeline, err := manifest.LoadForFiles([]byte(head + strings.ReplaceAll(spec, "\n", "\n  ")))
-	if err != nil {
-		return nil, err
-	}
-	return revenue.New(&pipeline.Spec)
+	enginetest.Run(t, "testdata/scenarios", enginetest.Dialect{Load: enginetest.Loader("RevenuePipeline"), Event: scenarioEvent, Describe: scenarioRow})
 }
 
 func scenarioEvent(words []string) ([]byte, time.Time, error) {

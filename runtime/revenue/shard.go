@@ -35,6 +35,7 @@ type shard struct {
 // OpenShard implements engine.Workload.
 func (r *Rules) OpenShard(origin engine.Origin, saved []byte, disk engine.Disk) (engine.ShardLogic, error) {
 	s := &shard{Rules: r, origin: origin, watermark: engine.None, closedThrough: engine.None, forgottenThrough: engine.None}
+	s.verdicts = verdict.Buffer{CountersKind: kindCounters, SideKind: kindSide}
 	s.groups, s.byBooking = map[string]*partial{}, map[booking]*bookedTally{}
 	if saved != nil {
 		in := wire.NewReader(saved)
@@ -97,15 +98,15 @@ func (s *shard) Apply(records []engine.Record) error {
 			s.judge(record, &s.purchases[next], s.seen[next])
 			next++
 		case kindInvalid:
-			s.counters.Invalid++
+			s.verdicts.Counters.Invalid++
 			s.place(record, verdictInvalid)
-			s.divert(Invalid, record)
+			s.verdicts.Divert(Invalid, &s.origin, record)
 		case kindFiltered:
-			s.counters.Filtered++
+			s.verdicts.Counters.Filtered++
 			s.place(record, verdictFiltered)
 		}
 	}
-	s.counters.Records += int64(len(records))
+	s.verdicts.Counters.Records += int64(len(records))
 	return nil
 }
 
@@ -145,21 +146,21 @@ func (s *shard) judge(record *engine.Record, p *purchase, seen dedup.Verdict) {
 	s.lastStart = start
 	switch {
 	case seen == dedup.Duplicate:
-		s.counters.Duplicates++
+		s.verdicts.Counters.Duplicates++
 		t[verdictDuplicate].add(one)
 	case seen == dedup.Conflict:
-		s.counters.Conflicts++
+		s.verdicts.Counters.Conflicts++
 		t[verdictConflict].add(one)
-		s.divert(Conflicts, record)
+		s.verdicts.Divert(Conflicts, &s.origin, record)
 	case start < s.emitFrom:
-		s.counters.Filtered++
+		s.verdicts.Counters.Filtered++
 		t[verdictFiltered].count++
 	case p.time < s.closedThrough, closedEarlier && !record.Settled:
-		s.counters.TooLate++
+		s.verdicts.Counters.TooLate++
 		t[verdictTooLate].add(one)
-		s.divert(TooLate, record)
+		s.verdicts.Divert(TooLate, &s.origin, record)
 	default:
-		s.counters.Counted++
+		s.verdicts.Counters.Counted++
 		if s.watermark >= start+s.timing.Window {
 			t[verdictLate].add(one)
 		} else if t[verdictOnTime].add(one); p.time >= s.watermark {
@@ -184,10 +185,4 @@ func (s *shard) place(record *engine.Record, verdict int) {
 		t = s.tally(booking{engine.None, engine.None}) // The sinks' tallies have it.
 	}
 	t[verdict].count++
-}
-
-// divert sends a record to a side output, by way of the merger.
-func (s *shard) divert(output int, record *engine.Record) {
-	side := verdict.AppendPosition(wire.AppendUint([]byte{kindSide}, output), &s.origin, record)
-	s.addSide(append(side, record.Payload...))
 }

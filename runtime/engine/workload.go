@@ -23,6 +23,7 @@ type Workload interface {
 	OpenMerger(origin Origin, saved []byte, disk Disk) (MergerLogic, error)
 	// Succeed returns the state of a merger that starts from saved and takes over the sinks from a merger whose
 	// state was previous, so that none of that one's open rows is left standing. Either may be nil.
+	// To bring previous up to date, its merger is opened and run without its files, and its rows are discarded.
 	Succeed(saved, previous []byte) ([]byte, error)
 }
 

@@ -26,7 +26,7 @@ func (st *start) predecessor(ctx context.Context, head checkpoint.Manifest) (eng
 		return engine.NewState(0, engine.ShardInputs(st.next.Shards)), nil
 	}
 	running := st.record.Running
-	if running == nil || len(head.Files) > 0 {
+	if running == nil {
 		return state, nil
 	}
 	var messages []exchange.Message

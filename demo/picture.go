@@ -32,38 +32,14 @@ func (s *show) label(start time.Time) string {
 }
 
 func (s *show) picture() []string {
-	paint, watermark := s.screen.Paint, "--:--"
-	if totals := s.status.Totals; totals != nil && !totals.Watermark.IsZero() {
-		watermark = totals.Watermark.Format(clockFormat)
-	}
-	lines := []string{
-		paint(screen.Bold, title),
-		fmt.Sprintf("clock %s   watermark %s   %s", paint(screen.Bold, s.clock.Format(clockFormat)), paint(screen.Bold, watermark),
-			paint(screen.Dim, fmt.Sprintf("an hour is FINAL %.0f hours after its end", lateness.Hours()))),
-		"",
-		paint(screen.Dim, fmt.Sprintf("%-5s  %-9s %12s  %-*s %12s", "hour", "state", "revenue", barWidth, "█ by the hour's end  ░ late", "corrections")),
-	}
+	lines := append(s.heading(title, fmt.Sprintf("an hour is FINAL %.0f hours after its end", lateness.Hours())),
+		s.screen.Paint(screen.Dim, fmt.Sprintf("%-5s  %-9s %12s  %-*s %12s", "hour", "state", "revenue", barWidth, "█ by the hour's end  ░ late", "corrections")))
 	for i := range traffic {
 		lines = append(lines, s.row(s.opening.Add(time.Duration(i)*time.Hour)))
 	}
-
 	c := s.got.counters
-	figure := func(n int64, what string) string { return paint(screen.Bold, grouped(n)) + " " + what }
-	var workers []string
-	for _, w := range s.status.Workers {
-		state := paint(screen.Green, fmt.Sprintf("runs %d tasks", w.Tasks))
-		if w.Stopped {
-			state = paint(screen.Red, "stopped")
-		}
-		workers = append(workers, w.Name+" "+state)
-	}
-	return append(lines, "",
-		strings.Join([]string{
-			figure(c.Counted, "counted"), figure(c.Duplicates, "duplicates"), figure(c.Conflicts, "conflicts"),
-			figure(c.TooLate, "too late"), figure(c.Invalid, "invalid"),
-		}, "  "),
-		strings.Join(workers, "   "),
-		paint(screen.Dim, s.news))
+	return append(lines, s.footing(s.figure(c.Counted, "counted"), s.figure(c.Duplicates, "duplicates"), s.figure(c.Conflicts, "conflicts"),
+		s.figure(c.TooLate, "too late"), s.figure(c.Invalid, "invalid"))...)
 }
 
 func (s *show) row(start time.Time) string {

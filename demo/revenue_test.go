@@ -36,18 +36,26 @@ func expectNoLitter(t *testing.T) {
 
 // No machine keeps up with a day of a millisecond, so this is also the demo on a slow machine.
 func TestRevenueTellsTheWholeStory(t *testing.T) {
-	expectNoLitter(t)
-	var out strings.Builder
-	if err := Revenue(t.Context(), &out, time.Millisecond); err != nil {
-		t.Fatalf("%v\n%s", err, &out)
-	}
 	const some = `[1-9][0-9,]*`
-	for _, pattern := range []string{
+	expectStory(t, Revenue,
 		`hour 20:00  EARLY`, `hour 16:00  ON_TIME(?s:.*)hour 16:00  corrected`, `hour 08:00  ON_TIME(?s:.*)hour 08:00  FINAL`,
 		`worker-0 stopped   worker-1 runs 6 tasks`,
-		some + ` counted  ` + some + ` duplicates  ` + some + ` conflicts  ` + some + ` too late  ` + some + ` invalid`,
-		`Exact: all 13 hours`,
-	} {
+		some+` counted  `+some+` duplicates  `+some+` conflicts  `+some+` too late  `+some+` invalid`,
+		`Exact: all 13 hours`)
+}
+
+func TestTrendingTellsTheWholeStory(t *testing.T) {
+	expectStory(t, Trending, `#coffee leads(?s:.*)#eclipse leads(?s:.*)#final leads`, `worker-0 stopped   worker-1 runs 6 tasks`,
+		`[1-9][0-9,]* duplicates`, `Exact: 109 FINAL lists and the current one`)
+}
+
+func expectStory(t *testing.T, demo func(context.Context, io.Writer, time.Duration) error, patterns ...string) {
+	expectNoLitter(t)
+	var out strings.Builder
+	if err := demo(t.Context(), &out, time.Millisecond); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	for _, pattern := range patterns {
 		if !regexp.MustCompile(pattern).MatchString(out.String()) {
 			t.Errorf("nothing matches %s", pattern)
 		}
@@ -166,7 +174,7 @@ func TestAFinalHourMayNotChange(t *testing.T) {
 
 func TestTrouble(t *testing.T) {
 	passing, lasting := control.Problem{Message: "the broker is slow"}, control.Problem{Message: "the disk is full", Stalled: true}
-	s := show{status: cluster.Status{Problems: []control.Problem{passing}}, stalled: patience}
+	s := stage{status: cluster.Status{Problems: []control.Problem{passing}}, stalled: patience}
 	if err := s.trouble(); err != nil {
 		t.Errorf("gave up early: %v", err)
 	}
@@ -174,7 +182,7 @@ func TestTrouble(t *testing.T) {
 	if err := s.trouble(); !errors.Is(err, errStuck) || !strings.Contains(err.Error(), passing.Message) {
 		t.Errorf("out of patience: got %v", err)
 	}
-	s = show{status: cluster.Status{Problems: []control.Problem{lasting}}}
+	s = stage{status: cluster.Status{Problems: []control.Problem{lasting}}}
 	if err := s.trouble(); !errors.Is(err, errStuck) || !strings.Contains(err.Error(), lasting.Message) {
 		t.Errorf("with a problem that needs a person: got %v", err)
 	}

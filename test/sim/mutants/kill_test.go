@@ -16,7 +16,7 @@ import (
 var seeds = flag.String("seeds", "30000", "how many seeds a mutant may survive")
 
 // failure matches what a failed test prints, and not what a failed build does.
-var failure = regexp.MustCompile(`--- FAIL: .*\n\s*(.{0,400})`)
+var failure = regexp.MustCompile(`(?:--- FAIL: .*\n\s*)+(.{0,400})`)
 
 func TestEveryMutantIsCaught(t *testing.T) {
 	for _, m := range mutants {

@@ -99,9 +99,7 @@ func (p pipeline) Publish(ctx context.Context, number int64, rows []sink.Row) er
 }
 
 func publish(ctx context.Context, s sink.Sink, owner sink.Owner, rows []sink.Row) error {
-	if mark, err := s.Peek(ctx, sinkTask); err != nil || mark.Owner == owner && mark.Offset > 0 {
-		return err
-	}
+	// Even if the mark says that the rows are there, a claim is what makes a files sink finish storing them.
 	session, mark, err := s.Claim(ctx, sinkTask, owner)
 	if err != nil {
 		return err

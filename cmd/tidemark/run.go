@@ -123,6 +123,9 @@ func summarise(out io.Writer, result filerun.Result, job filerun.Job) error {
 	if o := result.Overflow; o.Events > 0 {
 		fmt.Fprintf(&text, "warning: %d events are summed as (other), beyond window.maxGroups; the dimension %s has the most values\n", o.Events, o.Dimension)
 	}
+	if trending := job.Config.Trending; trending != nil && counters.Counted == 0 && counters.Filtered > 0 {
+		fmt.Fprintf(&text, "warning: no post has a key in %s (fields.key); check the path, and input.filter\n", trending.Fields.Key)
+	}
 	for _, name := range result.AlwaysMissing {
 		fmt.Fprintf(&text, "warning: no counted event has %s (fields.dimensions.%s); check the path\n", job.Config.Revenue.Fields.Dimensions[name], name)
 	}

@@ -40,11 +40,18 @@ type purchase struct {
 	line []byte
 }
 
+func readPurchase(line []byte) (p purchase, whole bool) {
+	if json.Unmarshal(line, &p) != nil {
+		return p, false
+	}
+	p.line, p.Cents = line, must(strconv.ParseInt(strings.Replace(p.Amount.String(), ".", "", 1), 10, 64))
+	return p, true
+}
+
 // purchases have retries, conflicts, late events and bad clocks. Only JSON can hold a torn record, so none is.
 func purchases(count int) (all []purchase) {
 	must(workload.Generate(workload.Options{Records: count, Seed: 3, Partitions: 1, Span: 4 * time.Hour}, func(r workload.Record) error {
-		if p := (purchase{line: r.Line}); json.Unmarshal(r.Line, &p) == nil {
-			p.Cents = must(strconv.ParseInt(strings.Replace(p.Amount.String(), ".", "", 1), 10, 64))
+		if p, whole := readPurchase(r.Line); whole {
 			all = append(all, p)
 		}
 		return nil

@@ -28,13 +28,17 @@ func parser(t testing.TB, input string) func(value []byte) ([]byte, engine.Propo
 	}
 }
 
-func withRegistry(t testing.TB) string {
+func fakeRegistry(t testing.TB) *srfake.Registry {
 	fake := srfake.New()
 	t.Cleanup(fake.Close)
 	for i, format := range recordFormats {
 		fake.SeedSchema(format.name, 1, i+1, format.schema)
 	}
-	return "registry: {url: '" + fake.URL() + "'}"
+	return fake
+}
+
+func withRegistry(t testing.TB) string {
+	return "registry: {url: '" + fakeRegistry(t).URL() + "'}"
 }
 
 func framed(format int, p purchase) []byte {

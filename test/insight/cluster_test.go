@@ -29,11 +29,10 @@ import (
 )
 
 func newAPIServer() *envtest.Environment {
-	const crds = "../../config/crd/tidemark.dev_"
 	log.SetLogger(logr.Discard())
 	env := &envtest.Environment{
 		BinaryAssetsDirectory: clusterTools, ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute,
-		CRDInstallOptions: envtest.CRDInstallOptions{Paths: []string{crds + "revenuepipelines.yaml", crds + "savepoints.yaml"}, MaxTime: time.Minute},
+		CRDInstallOptions: envtest.CRDInstallOptions{Paths: []string{"../../config/crd"}, MaxTime: time.Minute},
 	}
 	env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
 	return env

@@ -18,7 +18,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
@@ -55,7 +54,9 @@ func TestAPipelineAsItsOwnerSeesIt(t *testing.T) {
 	t.Cleanup(func() { must(t, r.Close()) })
 
 	p := r.NewPipeline(t, rig.Options{Edit: func(s *v1alpha1.RevenuePipelineSpec) { s.Sinks = s.Sinks[:1] }})
-	metrics := startPrometheus(t, p)
+	operatorAddr, err := servers.FreeAddr("")
+	must(t, err)
+	metrics := startPrometheus(t, p, operatorAddr)
 	p.Start()
 	p.Await("the missing topic to show", func() error { return metrics.has(`tidemark_worker_problems{reason="TopicMissing"}`) })
 	must(t, r.Kafka.CreateTopic(t.Context(), p.Topic(), rig.Partitions, nil))
@@ -85,16 +86,11 @@ func TestAPipelineAsItsOwnerSeesIt(t *testing.T) {
 			})
 		}
 	}
-	for _, group := range rules(t).Groups {
-		for _, a := range group.Rules {
-			if group.Name == "tidemark-workers" {
-				must(t, metrics.has(metricName.FindString(a.Expr)+`{namespace="$namespace", kind="RevenuePipeline", pipeline="$pipeline"}`))
-			}
-		}
-	}
 	config, err := apiServer()
 	must(t, err)
-	checkPlugin(t, p, config)
+	kube, kubeconfig := enrol(t, config, p)
+	checkPlugin(t, p, kube, kubeconfig)
+	checkAlerts(t, p, metrics, kubeconfig, operatorAddr)
 
 	for _, w := range p.Workers {
 		lines := slices.Collect(strings.Lines(w.Log()))
@@ -161,8 +157,7 @@ spec: {kafka: {brokers: ["127.0.0.1:1"]}, source: {topics: [%s]}, fields: {dimen
 	}
 }
 
-func checkPlugin(t *testing.T, p *rig.Pipeline, config *rest.Config) {
-	kube, kubeconfig := enrol(t, config, p)
+func checkPlugin(t *testing.T, p *rig.Pipeline, kube client.Client, kubeconfig string) {
 	dir := t.TempDir()
 	for _, name := range []string{"kubectl-tidemark", "kubectl_complete-tidemark"} {
 		must(t, os.Symlink(p.Binary, filepath.Join(dir, name)))
@@ -202,5 +197,26 @@ func checkPlugin(t *testing.T, p *rig.Pipeline, config *rest.Config) {
 	must(t, json.Unmarshal([]byte(kubectl("tidemark", "status", "revenue/"+name, "--context", "here", "-o", "json")), &status))
 	if len(status.Partitions) != rig.Partitions || !status.Partitions[2].Holds || len(status.Tasks) != 3 || status.Totals == nil {
 		t.Errorf("the status is %+v", status)
+	}
+}
+
+// checkAlerts starts the operator, to which the pods seem to have no address, and looks for what the alerts read.
+func checkAlerts(t *testing.T, p *rig.Pipeline, metrics *prometheus, kubeconfig, addr string) {
+	servers.NewProcess(t, servers.Command{Name: "operator", Path: p.Binary, Env: []string{"KUBECONFIG=" + kubeconfig}, Args: []string{
+		"operator", "--worker-defaults", os.DevNull, "--metrics", addr, "--health", "0",
+	}})
+	for _, group := range rules(t).Groups {
+		for _, a := range group.Rules {
+			query := metricName.FindString(a.Expr) + `{namespace="$namespace", kind="RevenuePipeline", pipeline="$pipeline"}`
+			switch {
+			case group.Name == "tidemark-jobs":
+				continue // There is no recount or ledger here.
+			case a.Alert == "TidemarkOperatorAbsent":
+				query = metricName.FindString(a.Expr)
+			case a.Alert == "TidemarkNotReady":
+				query = a.Expr
+			}
+			p.Await("the alert "+a.Alert, func() error { return metrics.has(query) })
+		}
 	}
 }

@@ -19,20 +19,21 @@ import (
 	"tidemark.dev/tidemark/test/servers"
 )
 
-// prometheus scrapes a pipeline's workers, with the labels that a PodMonitor would add.
+// prometheus scrapes a pipeline's workers and the operator, with the labels that a PodMonitor would add.
 type prometheus struct {
 	addr      string
 	began     time.Time
 	variables *strings.Replacer
 }
 
-func startPrometheus(t *testing.T, p *rig.Pipeline) *prometheus {
+func startPrometheus(t *testing.T, p *rig.Pipeline, operator string) *prometheus {
 	addr, err := servers.FreeAddr("")
 	must(t, err)
 	config := "global: {scrape_interval: 1s}\nscrape_configs:\n- job_name: workers\n  static_configs:\n"
 	for _, w := range p.Workers {
 		config += fmt.Sprintf("  - {targets: [%q], labels: {namespace: %s, pod: %s}}\n", w.Addr, p.Config.Namespace, w.Name)
 	}
+	config += fmt.Sprintf("- {job_name: operator, honor_labels: true, static_configs: [{targets: [%q], labels: {namespace: tidemark-system}}]}\n", operator)
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "config.yaml"), []byte(config), 0o600))
 	servers.NewProcess(t, servers.Command{Name: "prometheus", Path: "prometheus", Dir: dir, Args: []string{

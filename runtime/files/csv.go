@@ -116,7 +116,8 @@ func (c *csv) fill(b *Block, size int) error {
 			var sound bool
 			quoted, sound = c.scan(b.Data[start:row.end], quoted)
 			// A stray quote would make one row of many, whose money would get one verdict.
-			if !sound && line > first || quoted && (row.end-row.start > decode.MaxRecordBytes || row.end+1 >= len(b.Data) && ended != nil) {
+			swallowed := line > first && (!sound || c.resembles(b.Data[start:row.end], b.Data[row.start:start]))
+			if swallowed || quoted && (row.end-row.start > decode.MaxRecordBytes || row.end+1 >= len(b.Data) && ended != nil) {
 				return fmt.Errorf("line %d opens a quote that is not properly closed; close it, and write a quote inside a quoted cell twice", first)
 			}
 			if start, line = row.end+1, line+1; !quoted {
@@ -132,6 +133,30 @@ func (c *csv) fill(b *Block, size int) error {
 	}
 	c.count(b)
 	return ended
+}
+
+// resembles reports whether a line within a quoted cell is more likely a row that two stray quotes enclose: like
+// the line that opened the cell, it has a cell for every column, and it has digits wherever that has.
+func (c *csv) resembles(line, row []byte) bool {
+	delimiter := []byte{c.table.Delimiter}
+	if bytes.Count(line, delimiter) < len(c.table.Header)-1 {
+		return false
+	}
+	opening, _, _ := bytes.Cut(row, []byte{'\n'})
+	cells, model := bytes.Split(line, delimiter), bytes.Split(opening, delimiter)
+	if len(model) < len(c.table.Header) {
+		return false
+	}
+	const digits = "0123456789"
+	numeric := false
+	for i, cell := range model[:len(c.table.Header)] {
+		if bytes.ContainsAny(cell, digits) && bytes.Count(cell, []byte{'"'})%2 == 0 {
+			if numeric = true; !bytes.ContainsAny(cells[i], digits) {
+				return false
+			}
+		}
+	}
+	return numeric
 }
 
 // scan reports whether a line ends within a quoted cell, given whether it starts in one, and whether nothing

@@ -3,7 +3,6 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -206,15 +205,18 @@ func TestASavepointIsTakenRestoredAndDeleted(t *testing.T) {
 func TestTheScheduleTakesSavepointsAndRetiresThem(t *testing.T) {
 	t.Parallel()
 	pipeline := create(t, "few", "scheduled", "savepoints: {schedule: '* * * * *', keep: 1}")
-	var first string
-	eventually(t, func() error {
-		must(t, kube.Get(t.Context(), client.ObjectKeyFromObject(pipeline), pipeline))
-		last := pipeline.Status.LastSavepoint
-		if first = cmp.Or(first, last); first == last {
-			return fmt.Errorf("the last savepoint is still %q", last)
-		}
-		return nil
-	})
+	after := func(earlier string) string {
+		eventually(t, func() error {
+			must(t, kube.Get(t.Context(), client.ObjectKeyFromObject(pipeline), pipeline))
+			if pipeline.Status.LastSavepoint == earlier {
+				return fmt.Errorf("the last savepoint is still %q", earlier)
+			}
+			return nil
+		})
+		return pipeline.Status.LastSavepoint
+	}
+	first := after("")
+	after(first)
 	awaitGone(t, &v1alpha1.Savepoint{ObjectMeta: metav1.ObjectMeta{Namespace: "few", Name: first}})
 }
 

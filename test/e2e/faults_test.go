@@ -68,7 +68,6 @@ func killOperatorAtEachStep(t *testing.T) {
 					continue
 				}
 				kills++
-				t.Logf("killed %s", pod.Name)
 				// A new pod and a new lease spare the test the restart back-off and the lease's 15 seconds.
 				lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: operatorNamespace, Name: "tidemark-operator"}}
 				for _, object := range []client.Object{&pod, lease} {

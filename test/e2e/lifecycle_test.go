@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/test/workload"
 )
 
@@ -166,7 +167,12 @@ func (l *lifecycle) loseNode(fail, mend string) {
 		}
 		pods := l.pods()
 		victim = pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName != operators[0].Spec.NodeName })]
-		return nil
+		status, err := workerStatus(l.t.Context(), l.namespace, victim.Name)
+		idle := func(task control.TaskStatus) bool { return task.Phase != control.Running }
+		if err == nil && (len(status.Tasks) < int(l.get().Spec.Shards)/2 || slices.ContainsFunc(status.Tasks, idle)) {
+			err = fmt.Errorf("%s does not yet run its share of the tasks", victim.Name)
+		}
+		return err
 	})
 	// Kubernetes takes most of a minute to stop scheduling onto a dead node.
 	node := victim.Spec.NodeName

@@ -132,6 +132,9 @@ func storeAt(place string) (v1alpha1.ObjectStore, error) {
 	if strings.Contains(place, "://") {
 		return v1alpha1.ObjectStore{URL: place}, nil
 	}
+	if info, err := os.Stat(place); err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeDevice) != 0 {
+		return v1alpha1.ObjectStore{}, fault.Errorf(fault.InvalidSpec, "%s is not a file, and a ledger is read more than once; save it first", place)
+	}
 	absolute, err := filepath.Abs(place)
 	return v1alpha1.ObjectStore{URL: (&url.URL{Scheme: "file", Path: filepath.ToSlash(absolute)}).String()}, err
 }

@@ -43,6 +43,8 @@ func TestALedgerRunHasAnExitCodeForEachOutcome(t *testing.T) {
 		{run + "absent.csv", exitInputMissing, "absent.csv, is missing"},
 		{run + "empty.csv", exitInputMissing, "empty.csv, has no rows"},
 		{run + "wrong.csv", exitNeedsPerson, "lacks"},
+		{run + "/dev/null", exitNeedsPerson, "is not a file"},
+		{"run -f sample.yaml -o lake --date 2026-01-31 same.csv same.csv", exitNeedsPerson, "are the same"},
 		{run, exitNeedsPerson, "both ledgers"},
 		{run + "same.csv --date 2026-02-30", exitNeedsPerson, "not a day"},
 		{run + "same.csv -f typo.yaml", exitNeedsPerson, "lefft"},

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/url"
 	"path"
+	"reflect"
 	"strings"
 	"time"
 
@@ -19,6 +20,9 @@ import (
 func Open(ctx context.Context, data v1alpha1.LedgerData, date string, secrets secret.Dir) (*Job, func(), error) {
 	if _, err := time.Parse(time.DateOnly, date); err != nil {
 		return nil, nil, fault.Errorf(fault.InvalidSpec, "the date %q is not a day such as 2026-01-31", date)
+	}
+	if data.Left.URL == data.Right.URL && reflect.DeepEqual(data.Left.LedgerFormat, data.Right.LedgerFormat) {
+		return nil, nil, fault.Errorf(fault.InvalidSpec, "the left and the right ledger are the same, so they would always match; name both")
 	}
 	job := &Job{Date: date, Workers: DefaultWorkers(), Now: time.Now, Observe: func(Progress) {}}
 	var closers [3]io.Closer

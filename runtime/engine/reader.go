@@ -44,7 +44,7 @@ type Partition struct {
 func NewReader(timing Timing, origin Origin, frameBytes int, send func(shard int, frame []byte)) *Reader {
 	return &Reader{
 		timing: timing, frameBytes: frameBytes, send: send,
-		header: frame.Header{Generation: origin.Generation, Partitions: make([]int, len(origin.Topics))},
+		header: frame.Header{Generation: origin.Generation, Lineage: origin.Lineage, Partitions: make([]int, len(origin.Topics))},
 		bodies: make([][]byte, origin.Shards),
 	}
 }

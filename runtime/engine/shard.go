@@ -52,7 +52,7 @@ func (s *Shard) flush(now Progress, withMarks bool) []byte {
 	if now.Behind {
 		covered.Flags = frame.Behind
 	}
-	header := frame.Header{Generation: s.state.Generation, Tick: now.Tick, Partitions: []int{s.shards}, Ranges: []frame.Range{covered}}
+	header := frame.Header{Generation: s.state.Generation, Lineage: s.state.Lineage, Tick: now.Tick, Partitions: []int{s.shards}, Ranges: []frame.Range{covered}}
 	if withMarks {
 		header.Judged = s.state.Inputs.Each(func(in Input) int64 { return in.Mark })
 	}

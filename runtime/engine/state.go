@@ -14,6 +14,7 @@ const stateVersion = 1
 // State is all that a task remembers, apart from its files.
 type State struct {
 	Generation int64 `json:"generation"`
+	Lineage    int64 `json:"lineage,omitempty"`
 	// Offset is the next to read in the task's partition of the exchange.
 	Offset int64 `json:"offset"`
 	// Sources identifies the source topics, in the order of a shard's Inputs and the merger's Judged.

@@ -109,8 +109,9 @@ func (s *State) Settled(shard, shards int, source SourceID, partition int) int64
 }
 
 // Enter moves a state into a new generation. Only its logic's state survives, and what the merger carries.
-func (s *State) Enter(generation, offset int64, sources []SourceID, inputs Inputs) {
-	next := NewState(generation, inputs)
+func (s *State) Enter(origin Origin, offset int64, sources []SourceID, inputs Inputs) {
+	next := NewState(origin.Generation, inputs)
+	next.Lineage = origin.Lineage
 	next.Offset, next.Sources, next.Logic, next.Carried = offset, sources, s.Logic, s.Carried
 	*s = next
 }

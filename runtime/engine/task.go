@@ -27,10 +27,15 @@ func newTask(state State, timing Timing, logic Logic) task {
 	return task{state: state, timing: timing, stored: logic, survey: state.Inputs.Survey(state.Tick, timing.IdleTimeout)}
 }
 
-// admit reads a message and leaves its new records in t.records. It reports false for an older generation's.
+// admit reads a message and leaves its new records in t.records. It reports false for one of an older
+// generation or of another pipeline.
 func (t *task) admit(m exchange.Message) (bool, error) {
 	s := &t.state
 	err := t.frame.Decode(m.Value, s.Generation)
+	if err == nil && t.frame.Lineage != s.Lineage {
+		s.Offset = m.Offset + 1
+		return false, nil
+	}
 	if err == nil && t.frame.Generation > s.Generation {
 		return false, fmt.Errorf("generation %d has begun: %w", t.frame.Generation, fault.ErrFenced)
 	}

@@ -31,7 +31,9 @@ type Workload interface {
 type Origin struct {
 	Pipeline   string `json:"pipeline"`
 	Generation int64  `json:"generation"`
-	Shards     int    `json:"shards"`
+	// Lineage is the same in all generations of one state.
+	Lineage int64 `json:"lineage,omitempty"`
+	Shards  int   `json:"shards"`
 	// Topics are the names by which frames' topic numbers go.
 	Topics []string `json:"topics"`
 	// Files says that the topics are files, and their offsets line numbers.

@@ -22,6 +22,8 @@ const (
 // Header says which inputs a frame covers and what the writer knew of them.
 type Header struct {
 	Generation int64
+	// Lineage tells a pipeline's frames from those of another that was given the same exchange.
+	Lineage int64
 	// Tick is the reader's clock, in Unix milliseconds.
 	Tick int64
 	// Partitions counts the partitions of each topic. For the merger, the shards are the partitions of one topic.
@@ -73,6 +75,7 @@ type Frame struct {
 func (h *Header) Append(dst []byte) []byte {
 	dst = wire.AppendUint(dst, Version)
 	dst = wire.AppendUint(dst, h.Generation)
+	dst = wire.AppendUint(dst, h.Lineage)
 	dst = wire.AppendUint(dst, Semantics)
 	dst = wire.AppendInt(dst, h.Tick)
 	dst = wire.AppendUint(dst, len(h.Partitions))
@@ -104,13 +107,13 @@ func AppendRecord(dst []byte, rangeIndex int, distance int64, payload []byte) []
 	return wire.AppendBytes(wire.AppendUint(wire.AppendUint(dst, rangeIndex), distance), payload)
 }
 
-// Decode reads a message. Of a frame from another generation it reads only Generation, which every version
-// keeps in the same place: such a frame is never applied, so the rest need not be understood.
+// Decode reads a message. Of a frame from another generation it reads only Generation and Lineage, which every
+// version keeps in the same place: such a frame is never applied, so the rest need not be understood.
 func (f *Frame) Decode(message []byte, generation int64) error {
 	r := wire.NewReader(message)
 	version := r.Uint()
 	*f = Frame{
-		Header:  Header{Generation: r.Uint(), Partitions: f.Partitions[:0], Ranges: f.Ranges[:0]},
+		Header:  Header{Generation: r.Uint(), Lineage: r.Uint(), Partitions: f.Partitions[:0], Ranges: f.Ranges[:0]},
 		Records: f.Records[:0],
 	}
 	if semantics := r.Uint(); r.Err() == nil && f.Generation != generation {

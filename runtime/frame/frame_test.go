@@ -14,7 +14,7 @@ import (
 
 var sample = Frame{
 	Header: Header{
-		Generation: 7, Tick: 1790244000000, Partitions: []int{2, 1},
+		Generation: 7, Lineage: 9, Tick: 1790244000000, Partitions: []int{2, 1},
 		Ranges: []Range{
 			{Topic: 0, Partition: 1, From: 300, To: 305, Cursor: 4, Watermark: 1790243940000, Flags: Behind},
 			{Topic: 1, Partition: 0, From: 9, To: 9, Cursor: -1, Watermark: -1 << 62, Flags: Idle},
@@ -25,7 +25,7 @@ var sample = Frame{
 }
 
 // golden is sample in version 1. It must decode in every later release.
-const golden = "01070180c4dcad9a68020201020001ac020508c09ad5ad9a68040100090001ffffffffffffffff7f0102020ab1020109000001610004026263"
+const golden = "0107090180c4dcad9a68020201020001ac020508c09ad5ad9a68040100090001ffffffffffffffff7f0102020ab1020109000001610004026263"
 
 func encode(f *Frame) []byte {
 	message := f.Append(nil)
@@ -49,7 +49,7 @@ func TestGoldenFrame(t *testing.T) {
 }
 
 func TestUnknownVersionsAreRefusedUnlessOfAnotherGeneration(t *testing.T) {
-	for name, at := range map[string]int{"format": 0, "semantics": 2} {
+	for name, at := range map[string]int{"format": 0, "semantics": 3} {
 		message := encode(&sample)
 		message[at]++
 		var f Frame

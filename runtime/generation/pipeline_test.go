@@ -14,7 +14,9 @@ import (
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/runtime/generation"
 	"tidemark.dev/tidemark/runtime/sink"
+	"tidemark.dev/tidemark/runtime/store"
 	"tidemark.dev/tidemark/runtime/worker"
 	"tidemark.dev/tidemark/test/sim/loop"
 	"tidemark.dev/tidemark/test/sim/world"
@@ -124,6 +126,22 @@ func TestLostStateStallsUntilAResetIsAskedFor(t *testing.T) {
 	p.config.Revenue.State.Reset = 1
 	p.run(30 * time.Second)
 	p.wantRow(`"revenue":"1.00"`, fmt.Sprintf(`"revision":%d`, 2<<32+1))
+}
+
+func TestNewStateStaysOutOfAnExchangeThatIsInUse(t *testing.T) {
+	p := newPipeline(t)
+	p.run(30 * time.Second)
+	// The first worker runs on, as if in another cluster with a store of its own.
+	p.process = nil
+	p.restart()
+	connect := p.worker.Connect
+	p.worker.Connect = func(ctx context.Context, config *control.Config) (*generation.Site, error) {
+		site, err := connect(ctx, config)
+		site.Store, site.Sinks = store.NewMemory(), nil
+		return site, err
+	}
+	p.run(time.Minute)
+	p.wantStall(fault.StateInUse, "another pipeline is writing to the exchange")
 }
 
 func TestAnAcknowledgementCoversOnlyTheLossThatItNames(t *testing.T) {

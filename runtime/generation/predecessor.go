@@ -37,7 +37,7 @@ func (st *start) predecessor(ctx context.Context, head checkpoint.Manifest) (eng
 	}
 	if len(messages) == 0 {
 		// An earlier generation may have published what the state carries. A frame that covers nothing applies that.
-		empty := frame.Header{Generation: state.Generation, Partitions: []int{len(state.Inputs[0])}}
+		empty := frame.Header{Generation: state.Generation, Lineage: state.Lineage, Partitions: []int{len(state.Inputs[0])}}
 		messages = []exchange.Message{{Value: empty.Append(nil)}}
 	}
 	if caughtUp, err := st.replay(state, messages); err == nil {

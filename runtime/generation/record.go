@@ -23,6 +23,8 @@ type Record struct {
 	Version int `json:"version"`
 	// UID is that of the resource that uses the state.
 	UID string `json:"uid"`
+	// Lineage is drawn once, and is in every frame.
+	Lineage int64 `json:"lineage,omitempty"`
 	// Highest is the highest generation that has been reserved. Each attempt to start one takes a new number.
 	Highest int64 `json:"highest"`
 	// Restored lists the tokens of the restores that have been applied.

@@ -63,7 +63,7 @@ func (st *start) seed(ctx context.Context) error {
 			return control.Blame(control.Source, err)
 		}
 		watermark := state.Watermark
-		state.Enter(st.next.Generation, bounds[i].End, sources, inputs)
+		state.Enter(st.next.Origin, bounds[i].End, sources, inputs)
 		state.Watermark, judged[i] = watermark, inputs.Each(func(in engine.Input) int64 { return in.Settled })
 	}
 	if st.record.Next.Empty {
@@ -77,7 +77,7 @@ func (st *start) seed(ctx context.Context) error {
 	if merger.state.Logic, err = st.workload.Succeed(merger.state.Logic, previous.Logic); err != nil {
 		return err
 	}
-	merger.state.Enter(st.next.Generation, bounds[shards].End, sources, engine.ShardInputs(shards))
+	merger.state.Enter(st.next.Origin, bounds[shards].End, sources, engine.ShardInputs(shards))
 	merger.state.Judged = judged
 
 	// The merger goes first: its seed needs the shards' old states, while theirs need nothing but their own.

@@ -8,9 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zeebo/xxh3"
+
 	"tidemark.dev/tidemark/runtime/checkpoint"
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
+	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/sink"
 	"tidemark.dev/tidemark/runtime/store"
@@ -75,7 +78,7 @@ func (s *Site) checkAbandoned(ctx context.Context, g *Generation) error {
 		return control.Blame(control.Checkpoints, err)
 	}
 	if silence := 3*g.Config.Pipeline().Checkpoints.Interval.Duration + 2*time.Second; s.Sched.Now().Sub(head.Time) < silence {
-		return fault.Errorf(fault.StateInUse, "another pipeline has written to %s within the last %s: this one takes the state over once that one has stopped; to run both, give one another name or checkpoints.url", s.URL(""), silence)
+		return fault.Errorf(fault.StateInUse, "another pipeline has written to %s within the last %s: this one takes the state over once that one has stopped; to run both, give one another name", s.URL(""), silence)
 	}
 	return nil
 }
@@ -132,6 +135,15 @@ func (st *start) plan(ctx context.Context) error {
 	if err := st.checkOrigin(ctx, &plan); err != nil {
 		return err
 	}
+	if merger.Sequence == 0 {
+		if err := st.checkExchangeUnused(ctx); err != nil {
+			return err
+		}
+	}
+	if st.record.Lineage == 0 {
+		st.record.Lineage = 1 + int64(uint32(xxh3.HashString(st.config.UID+st.owner.Name)))
+	}
+	st.next.Lineage = st.record.Lineage
 	// Staying above the reset counter means that a counter left in the spec never excuses lost state.
 	st.record.Highest = max(st.record.Highest, highest, reset) + 1
 	st.record.Next, st.next.Generation, st.owner.Generation = &plan, st.record.Highest, st.record.Highest
@@ -183,6 +195,22 @@ func (st *start) checkOrigin(ctx context.Context, plan *Plan) (err error) {
 		return err
 	}
 	st.next.ExchangeID, err = st.Exchange.Ensure(ctx, st.next.Shards+1)
+	return control.Blame(control.Exchange, err)
+}
+
+// checkExchangeUnused keeps new state out of an exchange that another pipeline is writing to, as one of the same
+// name in another cluster would be. Tasks ignore each other's frames, but each would trim what the other needs.
+func (st *start) checkExchangeUnused(ctx context.Context) error {
+	_, before, err := st.Exchange.Bounds(ctx)
+	if err != nil || !slices.ContainsFunc(before, func(b exchange.Bounds) bool { return b.End > 0 }) {
+		return control.Blame(control.Exchange, err)
+	}
+	timing := st.workload.Timing()
+	st.Sched.Wait(ctx, nil, 2*time.Duration(min(timing.EmitInterval, timing.IdleTimeout/3))*time.Millisecond)
+	_, after, err := st.Exchange.Bounds(ctx)
+	if err == nil && !slices.EqualFunc(before, after, func(a, b exchange.Bounds) bool { return a.End == b.End }) {
+		err = fault.Errorf(fault.StateInUse, "another pipeline is writing to the exchange topic: stop that one, or give this one another name or spec.exchange.topic")
+	}
 	return control.Blame(control.Exchange, err)
 }
 

@@ -66,7 +66,7 @@ var mutants = []mutant{
 	{rule: 6, name: "the old merger writes on while its marks are read", edits: []edit{
 		{"generation/start.go", "st.stopSinks, ", ""}}},
 	{rule: 6, name: "a reset knows only the old merger's checkpoint", edits: []edit{
-		{"generation/predecessor.go", "running == nil ||", "true ||"}}},
+		{"generation/predecessor.go", "if running == nil {", "if true {"}}},
 
 	{rule: 7, name: "frames of any semantics are read", pkg: "runtime/frame", test: "TestUnknownVersionsAreRefusedUnlessOfAnotherGeneration", edits: []edit{
 		{"frame/frame.go", "(version != Version || semantics != Semantics)", "version != Version"}}},

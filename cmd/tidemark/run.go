@@ -125,17 +125,23 @@ func summarise(out io.Writer, result filerun.Result, job filerun.Job) error {
 	}
 	if trending := job.Config.Trending; trending != nil && counters.Counted == 0 && counters.Filtered > 0 {
 		fmt.Fprintf(&text, "warning: no post has a key in %s (fields.key); check the path, and input.filter\n", trending.Fields.Key)
+	} else if counters.Filtered > 0 && counters.Filtered == counters.Records {
+		text.WriteString("warning: every record was filtered; check input.filter and emitFrom\n")
+	}
+	if result.Unsorted > 0 && counters.TooLate > 0 {
+		fmt.Fprintf(&text, "warning: %d records are far out of the order of arrival, which can make them too late; sort each file by fields.arrivalTime, or leave that out to run a batch\n", result.Unsorted)
 	}
 	for _, name := range result.AlwaysMissing {
 		fmt.Fprintf(&text, "warning: no counted event has %s (fields.dimensions.%s); check the path\n", job.Config.Revenue.Fields.Dimensions[name], name)
 	}
-	if counters.Invalid > 0 && counters.Invalid < counters.Records {
+	allInvalid := counters.Invalid > 0 && counters.Invalid == counters.Records-counters.Filtered
+	if counters.Invalid > 0 && !allInvalid {
 		fmt.Fprintf(&text, "the last invalid record: %s\n", result.LastInvalid)
 	}
 	if _, err := io.WriteString(out, text.String()); err != nil {
 		return err
 	}
-	if counters.Invalid > 0 && counters.Invalid == counters.Records {
+	if allInvalid {
 		return fmt.Errorf("every record is invalid: %s", result.LastInvalid)
 	}
 	return nil

@@ -112,6 +112,17 @@ func TestRunNamesWhatIsWrong(t *testing.T) {
 		t.Errorf("no warning about a dimension that no event has:\n%s", out)
 	}
 
+	fails(t, "must be the start of a window", "run", "-f", spec(t, "{emitFrom: '2026-09-24T00:00:00+05:30'}"), "-o", t.TempDir(), input)
+	fails(t, "every record is invalid", "run", "-f", spec(t, `{fields: {amount: total}, input: {filter: 'event.event_id == "A"'}}`), "-o", t.TempDir(),
+		write(t, "a.jsonl", events+purchase("B", "10:05", "10:05", 1)))
+	if out := succeeds(t, "run", "-f", spec(t, "{input: {filter: 'false'}}"), "-o", t.TempDir(), input); !strings.Contains(out, "every record was filtered") {
+		t.Errorf("no warning about a filter that passes nothing:\n%s", out)
+	}
+	newestFirst := write(t, "a.jsonl", purchase("B", "28 10:05", "28 10:05", 1)+events)
+	if out := succeeds(t, "run", "-f", spec(t, "{"+streamFields+"}"), "-o", t.TempDir(), newestFirst); !strings.Contains(out, "sort each file") {
+		t.Errorf("no warning about a file that is not in the order of arrival:\n%s", out)
+	}
+
 	succeeds(t, "run", "-f", plain, "-o", dir, input)
 	results := read(t, dir, "results.jsonl")
 	fails(t, "another spec", "run", "-f", spec(t, "{window: {size: 5m}}"), "-o", dir, input)

@@ -34,6 +34,9 @@ func validateCommand() *cobra.Command {
 				}
 				config, err := loadConfig(path, manifest.LoadAny)
 				if err != nil {
+					if _, forFiles := loadConfig(path, manifest.LoadAnyForFiles); forFiles == nil {
+						err = fmt.Errorf("%w (in a cluster; tidemark run takes the manifest as it is)", err)
+					}
 					return err
 				}
 				command.Printf("%s: %s %s is valid\n", path, config.ResourceKind(), config.Name)

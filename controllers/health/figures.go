@@ -206,10 +206,12 @@ func (in Input) records(totals *control.Totals, figures *v1alpha1.Figures) []met
 	share := fmt.Sprintf("%d of the last %d records were invalid; the latest: %s", invalid, read, totals.LastInvalid)
 	condition := Condition(kind, true, "BelowThreshold", fmt.Sprintf("At most %d%% of recent records were invalid", limit))
 	switch {
+	case read == 0 && after.Filtered >= sampleSize:
+		condition = Condition(kind, false, "AllRecordsFiltered", "Every record has been filtered. Unless they are from before spec.emitFrom, check spec.input.filter"+readAgain)
 	case read == 0:
 		condition = unknown(kind, "NoRecords", "No record has been read")
 	case fleet.AllInvalid(before, after):
-		condition = Condition(kind, false, string(fault.AllRecordsInvalid), share+". Check spec.fields against the events")
+		condition = Condition(kind, false, string(fault.AllRecordsInvalid), share+". Check spec.fields against the events"+readAgain)
 	case invalid*100 > read*limit:
 		condition = Condition(kind, false, "TooManyInvalid", share)
 	case totals.Overflow.Open:
@@ -219,6 +221,9 @@ func (in Input) records(totals *control.Totals, figures *v1alpha1.Figures) []met
 	}
 	return []metav1.Condition{condition}
 }
+
+// readAgain follows advice to correct the spec, since that alone applies only to the records that come later.
+const readAgain = "; to read these records again, restore a savepoint or raise spec.state.reset in the same edit"
 
 func (in Input) allWereInvalid() bool {
 	condition := meta.FindStatusCondition(in.Previous.Conditions, v1alpha1.ConditionRecordsValid)

@@ -44,6 +44,8 @@ type Result struct {
 	control.Totals
 	StateBytes   int64 `json:"stateBytes"`
 	StateEntries int64 `json:"stateEntries"`
+	// Unsorted counts the records that stand after others that arrived more than the allowed lateness later.
+	Unsorted int64 `json:"unsorted,omitempty"`
 	// Repeated says that an earlier run had done all the work.
 	Repeated bool `json:"-"`
 }

@@ -19,7 +19,9 @@ type replay struct {
 	queue queue
 	// clock is 0 until a record has had an arrival time.
 	clock, nextTick int64
-	progress        *Progress
+	// unsorted counts the records that their place in a file, not their arrival, may have made too late.
+	unsorted int64
+	progress *Progress
 }
 
 type playing struct {
@@ -98,6 +100,9 @@ func (r *replay) play(ctx context.Context, enough func() bool) (ended bool, err 
 		}
 		if !r.reader.Buffered() && enough() {
 			return false, nil
+		}
+		if f.arrival != engine.None && r.clock-f.arrival > r.timing.Lateness+r.timing.OutOfOrderness {
+			r.unsorted++
 		}
 		b, start := f.block, int32(0)
 		if f.next > 0 {

@@ -20,8 +20,9 @@ type saved struct {
 	Now    int64         `json:"now"`
 	Origin engine.Origin `json:"origin"`
 
-	Clock  int64      `json:"clock"`
-	Inputs []position `json:"inputs"`
+	Clock    int64      `json:"clock"`
+	Unsorted int64      `json:"unsorted,omitempty"`
+	Inputs   []position `json:"inputs"`
 	// Tasks are the shards and then the merger.
 	Tasks []savedTask `json:"tasks"`
 	// Outputs are the sizes of the output files.

@@ -112,7 +112,7 @@ func (s *stages) startParsing(ctx context.Context) ([]chan *block, error) {
 
 func (s *stages) read(ctx context.Context) error {
 	current := &round{frames: make([][][]byte, len(s.toShards))}
-	replay := &replay{timing: s.rules.Timing(), clock: s.from.Clock, progress: s.Progress}
+	replay := &replay{timing: s.rules.Timing(), clock: s.from.Clock, unsorted: s.from.Unsorted, progress: s.Progress}
 	replay.reader = engine.NewReader(replay.timing, s.from.Origin, engine.FrameBytes, func(shard int, frame []byte) {
 		current.frames[shard], current.bytes = append(current.frames[shard], frame), current.bytes+len(frame)
 	})
@@ -133,6 +133,7 @@ func (s *stages) read(ctx context.Context) error {
 		if current.last = ended; ended || time.Since(saved) >= s.Config.Pipeline().Checkpoints.Interval.Duration && s.saving.Load() == 0 {
 			s.saving.Add(1)
 			save := *s.from
+			save.Unsorted = replay.unsorted
 			save.Clock, save.Inputs, save.Tasks = replay.clock, replay.positions(), make([]savedTask, len(s.from.Tasks))
 			current.save, saved = &save, time.Now()
 		}
@@ -222,7 +223,7 @@ func (s *stages) merge(ctx context.Context) error {
 			return err
 		}
 		if r.last {
-			r.save.Result = &Result{Totals: merger.Totals()}
+			r.save.Result = &Result{Totals: merger.Totals(), Unsorted: r.save.Unsorted}
 			for _, task := range r.save.Tasks {
 				r.save.Result.StateBytes += task.bytes
 				r.save.Result.StateEntries += task.entries

@@ -13,6 +13,7 @@ import (
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/event"
+	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/verdict"
 )
 
@@ -58,6 +59,10 @@ func New(spec *v1alpha1.RevenuePipelineSpec) (*Rules, error) {
 	}
 	if spec.EmitFrom != nil {
 		r.emitFrom = spec.EmitFrom.UnixMilli()
+		if start := engine.Floor(r.emitFrom, r.timing.Window); start != r.emitFrom {
+			return nil, fault.Errorf(fault.InvalidSpec, "spec.emitFrom: must be the start of a window, such as %s or %s",
+				verdict.Stamp(start), verdict.Stamp(start+r.timing.Window))
+		}
 	}
 	var err error
 	if r.events, err = event.New(r.eventSpec(spec)); err != nil {

@@ -61,7 +61,10 @@ func NewPlan(ctx context.Context, archive store.Store, src source.Source, topics
 			for logs[log{l.topic, l.topicID, n, l.branch + 1}] != nil {
 				l.branch++
 			}
-			live[l], logs[l] = inKafka{bounds, wanted[n], needed[n]}, logs[l]
+			live[l] = inKafka{bounds, wanted[n], needed[n]}
+			if _, known := logs[l]; !known {
+				logs[l] = nil
+			}
 		}
 	}
 	for _, l := range slices.SortedFunc(maps.Keys(logs), func(a, b log) int { return cmp.Compare(a.dir(), b.dir()) }) {

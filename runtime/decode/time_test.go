@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"errors"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -65,7 +66,7 @@ func TestTime(t *testing.T) {
 	}
 	for want, fields := range badTimes {
 		for _, field := range fields {
-			if _, err := valueOf(t, field).Time(); err != want {
+			if _, err := valueOf(t, field).Time(); !errors.Is(err, want) {
 				t.Errorf("%s: got %v, want %v", field, err, want)
 			}
 		}

@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math/big"
 	"regexp"
@@ -49,7 +50,7 @@ func TestText(t *testing.T) {
 		``: errMissing, `null`: errNull, `[]`: errComposite, `{}`: errComposite, `"a\u0000"`: errNUL,
 		`1e65`: errNumber, `1e-66`: errNumber, `1e99999999999999999999`: errNumber,
 	} {
-		if _, err := valueOf(t, field).Text(); err != want {
+		if _, err := valueOf(t, field).Text(); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", field, err, want)
 		}
 	}

@@ -94,7 +94,7 @@ func compile(spec Spec) (*Rules, error) {
 		r.currency = r.add(Field{Name: "input.currency.field", Path: guard.Field})
 		r.errCurrency = fmt.Errorf("is not %s", guard.Code)
 	}
-	if err := r.plan.compile(spec.Input, r.fields); err != nil {
+	if err := r.compile(spec.Input, r.fields); err != nil {
 		return nil, fault.Errorf(fault.InvalidSpec, "spec.%w", err)
 	}
 	return r, nil

@@ -3,6 +3,7 @@ package money
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -39,7 +40,7 @@ func TestParse(t *testing.T) {
 	}
 	for want, texts := range badAmounts {
 		for _, text := range texts {
-			if _, err := Parse([]byte(text)); err != want {
+			if _, err := Parse([]byte(text)); !errors.Is(err, want) {
 				t.Errorf("%q: got %v, want %v", text, err, want)
 			}
 		}
@@ -84,7 +85,7 @@ func compareWithBig(t *testing.T, text string) {
 		want.Add(want, big.NewInt(1))
 	}
 	if len(new(big.Int).Abs(want).String()) > 24 {
-		if err != errTooLarge {
+		if !errors.Is(err, errTooLarge) {
 			t.Fatalf("%s: got %s, %v; want it refused as too large", text, got, err)
 		}
 	} else if err != nil || toBig(got).Cmp(want) != 0 {

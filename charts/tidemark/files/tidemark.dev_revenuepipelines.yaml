@@ -2048,8 +2048,8 @@ spec:
                 in the same edit
               rule: 'self.state.reset > oldSelf.state.reset || (has(self.restore)
                 && (!has(oldSelf.restore) || self.restore != oldSelf.restore)) ||
-                (has(self.exchange.topic) ? self.exchange.topic : '''') == (has(oldSelf.exchange.topic)
-                ? oldSelf.exchange.topic : '''')'
+                (has(self.exchange.topic) ? self.exchange.topic : "") == (has(oldSelf.exchange.topic)
+                ? oldSelf.exchange.topic : "")'
             - fieldPath: .input.id
               message: cannot change for existing state; raise spec.state.reset in
                 the same edit to start with new state

@@ -1924,8 +1924,8 @@ spec:
               message: cannot change for existing state; raise spec.state.reset in
                 the same edit to start with new state
               rule: 'self.state.reset > oldSelf.state.reset || (has(self.fields.eventID)
-                ? self.fields.eventID : '''') == (has(oldSelf.fields.eventID) ? oldSelf.fields.eventID
-                : '''')'
+                ? self.fields.eventID : "") == (has(oldSelf.fields.eventID) ? oldSelf.fields.eventID
+                : "")'
             - fieldPath: .fields.key
               message: cannot change for existing state; raise spec.state.reset in
                 the same edit to start with new state
@@ -1963,8 +1963,8 @@ spec:
                 in the same edit
               rule: 'self.state.reset > oldSelf.state.reset || (has(self.restore)
                 && (!has(oldSelf.restore) || self.restore != oldSelf.restore)) ||
-                (has(self.exchange.topic) ? self.exchange.topic : '''') == (has(oldSelf.exchange.topic)
-                ? oldSelf.exchange.topic : '''')'
+                (has(self.exchange.topic) ? self.exchange.topic : "") == (has(oldSelf.exchange.topic)
+                ? oldSelf.exchange.topic : "")'
             - fieldPath: .input.id
               message: cannot change for existing state; raise spec.state.reset in
                 the same edit to start with new state

@@ -70,7 +70,7 @@ func TestWhichDaysAreDue(t *testing.T) {
 		if c.previous != "" {
 			previous = at(c.previous)
 		}
-		r, next, err := due(newPipeline(t, "recount: {schedule: "+c.spec+"}"), previous, at(c.now))
+		r, next, err := due(newPipeline(t, "recount: {schedule: "+c.spec+"}"), previous, time.Time{}, at(c.now))
 		const layout = "01-02T15:04"
 		got := "next " + next.UTC().Format(layout)
 		if r != nil {
@@ -280,4 +280,42 @@ func TestTheScheduleCreatesEachDayOnceAndKeepsWhatWaits(t *testing.T) {
 	if must(t, c.client.List(t.Context(), &all)); len(all.Items) != 2 || all.Items[0].Name != "shop-2026-02-08" || all.Items[1].Name != "shop-2026-02-11" {
 		t.Errorf("%d recounts are left: %+v", len(all.Items), all.Items)
 	}
+}
+
+func TestTheScheduleGoesOnFromWhatWasCovered(t *testing.T) {
+	c := newCluster(t)
+	c.addPipeline("recount: {schedule: {days: 1, keep: 1}}")
+	tick := func(name, from string) {
+		t.Helper()
+		for range 2 {
+			_, err := c.schedule(t.Context(), reconcile.Request{NamespacedName: key("shop")})
+			must(t, err)
+		}
+		if got := c.get(name).Spec.From.Time; !got.Equal(at(from)) {
+			t.Fatalf("%s begins at %s, want %s", name, got, from)
+		}
+	}
+	cover := func(name, to string) {
+		c.expect(name, running)
+		result := found("")
+		result.Summary.To.Time = at(to)
+		c.finish(name, batchv1.JobComplete, result)
+		c.expect(name, "Ready Corrected")
+	}
+	nextDay := func() { c.clock = c.clock.Add(24 * time.Hour) }
+	tick("shop-2026-02-08", "2026-02-08T00:00:00Z")
+	cover("shop-2026-02-08", "2026-02-08T05:00:00Z")
+	nextDay()
+	tick("shop-2026-02-09", "2026-02-08T05:00:00Z")
+	nextDay()
+	// This one stops short only after the next has been created.
+	tick("shop-2026-02-10", "2026-02-10T00:00:00Z")
+	cover("shop-2026-02-09", "2026-02-09T07:00:00Z")
+	cover("shop-2026-02-10", "2026-02-11T00:00:00Z")
+	tick("shop-2026-02-10", "2026-02-10T00:00:00Z")
+	nextDay()
+	tick("shop-2026-02-11", "2026-02-09T07:00:00Z")
+	cover("shop-2026-02-11", "2026-02-12T00:00:00Z")
+	nextDay()
+	tick("shop-2026-02-12", "2026-02-12T00:00:00Z")
 }

@@ -23,8 +23,8 @@ func onDay(instant time.Time, days, hour, minute int) time.Time {
 }
 
 // due returns the recount of the schedule's last tick, or nil if none is owed, and the time of the next tick.
-// It reaches back to the end of the previous one, so days that the operator missed are covered too.
-func due(pipeline *v1alpha1.RevenuePipeline, previousEnd, now time.Time) (*v1alpha1.RevenueRecount, time.Time, error) {
+// It reaches back to the end of the previous one, so days that the operator missed are covered too, and to any time that is owed.
+func due(pipeline *v1alpha1.RevenuePipeline, previousEnd, owed, now time.Time) (*v1alpha1.RevenueRecount, time.Time, error) {
 	spec, schedule := &pipeline.Spec, pipeline.Spec.Recount.Schedule
 	zone, err := manifest.RecountZone(spec.Recount)
 	if err != nil {
@@ -44,8 +44,10 @@ func due(pipeline *v1alpha1.RevenuePipeline, previousEnd, now time.Time) (*v1alp
 	closed := tick.Add(-spec.Window.AllowedLateness.Duration-spec.Watermark.OutOfOrderness.Duration).UnixMilli() / size * size
 	to := onDay(time.UnixMilli(closed).In(zone), 0, 0, 0)
 	from := onDay(to, -int(schedule.Days), 0, 0)
-	if !previousEnd.IsZero() && previousEnd.Before(from) {
-		from = previousEnd
+	for _, earlier := range []time.Time{previousEnd, owed} {
+		if !earlier.IsZero() && earlier.Before(from) {
+			from = earlier
+		}
 	}
 	// What came before the pipeline is a backfill, for which the raw data may be gone.
 	if from.Before(pipeline.CreationTimestamp.Time) {
@@ -62,6 +64,32 @@ func due(pipeline *v1alpha1.RevenuePipeline, previousEnd, now time.Time) (*v1alp
 		},
 		Spec: v1alpha1.RevenueRecountSpec{Pipeline: v1alpha1.RecountedPipeline{Name: pipeline.Name}, From: metav1.NewTime(from), To: metav1.NewTime(to)},
 	}, next, nil
+}
+
+// reach is where a recount stopped, or else where it is meant to. One that refuses says so itself, and to take on
+// its range would make every later one refuse too.
+func reach(r *v1alpha1.RevenueRecount) time.Time {
+	if s := r.Status.Summary; s != nil && !s.To.IsZero() {
+		return s.To.Time
+	}
+	return r.Spec.To.Time
+}
+
+// owedFrom returns the first time that a recount left out because it was not FINAL, and that no later one has taken on,
+// or the zero time. The recounts are in order, newest first.
+func owedFrom(recounts []v1alpha1.RevenueRecount) (owed time.Time) {
+	for i := range recounts {
+		end := reach(&recounts[i])
+		for _, later := range slices.Backward(recounts[:i]) {
+			if !later.Spec.From.After(end) && reach(&later).After(end) {
+				end = reach(&later)
+			}
+		}
+		if end.Before(recounts[i].Spec.To.Time) && (owed.IsZero() || end.Before(owed)) {
+			owed = end
+		}
+	}
+	return owed
 }
 
 // schedule creates a pipeline's daily recount, and deletes old ones.
@@ -81,7 +109,7 @@ func (r *reconciler) schedule(ctx context.Context, request reconcile.Request) (r
 		previousEnd = own[0].Spec.To.Time
 	}
 	now, keep := r.now(), int(pipeline.Spec.Recount.Schedule.Keep)
-	recount, next, err := due(pipeline, previousEnd, now)
+	recount, next, err := due(pipeline, previousEnd, owedFrom(own), now)
 	if err != nil {
 		return reconcile.Result{}, reconcile.TerminalError(err) // The pipeline's own status says so.
 	}
@@ -89,13 +117,16 @@ func (r *reconciler) schedule(ctx context.Context, request reconcile.Request) (r
 		if err := r.client.Create(ctx, recount); client.IgnoreAlreadyExists(err) != nil {
 			return reconcile.Result{}, err
 		}
-		keep--
+		own = slices.Insert(own, 0, *recount)
 	}
-	for i := keep; i < len(own); i++ {
-		if completed(&own[i]) && !awaitsApproval(&own[i]) {
+	for i := len(own) - 1; i >= keep; i-- {
+		// What is owed is known from the recounts alone, so those that tell it stay.
+		rest := slices.Delete(slices.Clone(own), i, i+1)
+		if completed(&own[i]) && !awaitsApproval(&own[i]) && owedFrom(rest).Equal(owedFrom(own)) {
 			if err := r.client.Delete(ctx, &own[i]); client.IgnoreNotFound(err) != nil {
 				return reconcile.Result{}, err
 			}
+			own = rest
 		}
 	}
 	return reconcile.Result{RequeueAfter: next.Sub(now)}, nil

@@ -36,15 +36,14 @@ const startBytes = 8
 
 // count fills the sheet from the raw records.
 func (r *recount) count(ctx context.Context, events *eventsReport) (total counted, err error) {
-	reading, err := r.plan(ctx)
-	if err != nil {
+	if r.reading, err = r.plan(ctx); err != nil {
 		return total, err
-	} else if len(reading.Missing) > 0 {
-		return total, missing(reading.Missing)
+	} else if gone := append(r.journal.lacking(r.span, r.reading.Added), r.reading.Missing...); len(gone) > 0 {
+		return total, missing(gone)
 	}
 	g := r.newGathering()
 	defer g.shuffle.Close()
-	if total.records, err = g.gather(ctx, reading); err != nil {
+	if total.records, err = g.gather(ctx); err != nil {
 		return total, err
 	}
 	var counters []*counter
@@ -78,12 +77,19 @@ func (c *counter) add(i *instance) error {
 	}
 	f.copies++
 	one, tooLate := Sum{1, i.Amount}, i.listed == revenue.TooLate
+	if !i.unread {
+		f.streamed = f.streamed.plus(one)
+	}
 	noteworthy := i.disputed || tooLate
 	switch i.role {
 	case original:
 		f.Recount = f.Recount.plus(one)
 		if tooLate {
 			f.Causes[TooLate] = f.Causes[TooLate].plus(one)
+		} else if i.unread {
+			f.Causes[Unseen] = f.Causes[Unseen].plus(one)
+		} else if c.beyond(i.at) {
+			f.recent = f.recent.plus(one)
 		}
 		if i.mixed {
 			f.uncertain++
@@ -95,13 +101,16 @@ func (c *counter) add(i *instance) error {
 			noteworthy = true
 		}
 	case repeat:
-		if !tooLate {
+		if !tooLate && !i.unread {
 			f.repeats++
 		}
 		noteworthy = noteworthy || i.Seen-i.first >= c.rules.Retention()
 	case reuse:
-		if !tooLate {
+		if !tooLate && !i.unread {
 			f.Causes[Disputed] = f.Causes[Disputed].minus(one)
+			if c.beyond(i.at) {
+				f.recentReuses = f.recentReuses.plus(one)
+			}
 		}
 	case quarantined:
 		f.quarantined++

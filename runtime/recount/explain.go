@@ -42,6 +42,8 @@ func (g *gathering) describe(i *instance) Copy {
 		c.Stream = "conflict"
 	case i.listed == revenue.TooLate:
 		c.Stream = "too late"
+	case i.unread:
+		c.Stream = "not read"
 	case i.role == repeat && i.Seen-i.first >= g.rules.Retention():
 		// Whether the ID had been forgotten depends on where the watermark stood.
 		c.Stream = "duplicate or counted again"
@@ -77,12 +79,11 @@ func Explain(ctx context.Context, subject Subject, id string, since time.Time) (
 	if !since.IsZero() {
 		from = since.UnixMilli()
 	}
-	reading, err := r.Raw.Plan(ctx, from, from)
-	if err != nil {
+	if r.reading, err = r.Raw.Plan(ctx, from, from); err != nil {
 		return nil, err
 	}
 	var mu sync.Mutex
-	found := &Explanation{Missing: reading.Missing}
+	found := &Explanation{Missing: r.reading.Missing}
 	add := func(c Copy) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -95,7 +96,7 @@ func Explain(ctx context.Context, subject Subject, id string, since time.Time) (
 			add(Copy{Place: Place{record.Topic, record.Partition}, Offset: record.Offset, Invalid: reason, Seen: engine.None})
 		}
 	}
-	if _, err := g.gather(ctx, reading); err != nil {
+	if _, err := g.gather(ctx); err != nil {
 		return nil, err
 	}
 	err = g.judge(ctx, func() func(*instance) error {

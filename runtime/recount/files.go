@@ -54,8 +54,14 @@ func OfFiles(ctx context.Context, job filerun.Job) (Subject, io.Closer, error) {
 
 // Plan implements Raw. The stream's verdicts name files and lines, so each file that it read must be there.
 func (f *finishedRun) Plan(context.Context, int64, int64) (Reading, error) {
-	reading := Reading{Read: f.read}
+	reading := Reading{Read: f.read, Reached: map[Place]int64{}, Exact: true}
+	for _, name := range f.Names {
+		if _, read := f.Ends[name]; !read {
+			reading.Added = append(reading.Added, name)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(f.Ends)) {
+		reading.Reached[Place{Topic: name}] = f.Ends[name]
 		if !slices.Contains(f.Names, name) {
 			reading.Missing = append(reading.Missing, fmt.Sprintf("the run read a file named %s, which is not among those given", name))
 		}

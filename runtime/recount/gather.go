@@ -48,6 +48,7 @@ type gathering struct {
 
 	mu      sync.Mutex
 	places  []Place
+	reached []int64
 	indexes map[Place]int64
 }
 
@@ -63,19 +64,26 @@ func (g *gathering) index(place Place) int64 {
 	if !known {
 		index = int64(len(g.places))
 		g.indexes[place], g.places = index, append(g.places, place)
+		g.reached = append(g.reached, g.reading.Reached[place])
 	}
 	return index
 }
 
+// beyond reports whether a position is past what the stream is known to have read.
+func (g *gathering) beyond(at position) bool { return at.offset >= g.reached[at.place] }
+
+// unread reports whether the stream has certainly not read a position.
+func (g *gathering) unread(at position) bool { return g.reading.Exact && g.beyond(at) }
+
 // gather returns how many records it read. It reads the verdicts last, to have as many of them as there are.
-func (g *gathering) gather(ctx context.Context, reading Reading) (records int64, err error) {
+func (g *gathering) gather(ctx context.Context) (records int64, err error) {
 	feeders, visitors := make([]*feeder, g.shuffle.Workers), make([]Visitor, g.shuffle.Workers)
 	for i := range feeders {
 		if feeders[i], visitors[i], err = g.newFeeder(); err != nil {
 			return 0, err
 		}
 	}
-	if err := reading.Read(ctx, visitors); err != nil {
+	if err := g.reading.Read(ctx, visitors); err != nil {
 		return 0, err
 	}
 	for _, output := range []int{revenue.TooLate, revenue.Conflicts} {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"tidemark.dev/tidemark/runtime/engine"
@@ -25,6 +26,8 @@ type journal struct {
 	entries []entry
 	// stream has the stream's figure for each row that has been replaced, and approved the last that a person approved.
 	stream, approved map[Key]Sum
+	// copies is how many records were behind each row's last correction.
+	copies map[Key]int64
 }
 
 type entry struct {
@@ -37,6 +40,8 @@ type entry struct {
 	Window      int64        `json:"window"`
 	Corrections []correction `json:"corrections"`
 	Amendments  amendments   `json:"amendments,omitempty"`
+	// Added names the files that the recount read and the run did not.
+	Added []string `json:"added,omitempty"`
 }
 
 type correction struct {
@@ -46,6 +51,8 @@ type correction struct {
 	Recount Sum `json:"recount"`
 	// Held says that it needed approval.
 	Held bool `json:"held,omitempty"`
+	// Copies is how many records were read for the row. It is no part of a digest, which a mere retry must not outdate.
+	Copies int64 `json:"copies,omitempty"`
 }
 
 func entryKey(index int) string { return fmt.Sprintf("%s%08d.json", journalPrefix, index+1) }
@@ -55,7 +62,7 @@ func readJournal(ctx context.Context, s store.Store) (*journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &journal{entries: make([]entry, len(keys)), stream: map[Key]Sum{}, approved: map[Key]Sum{}}
+	j := &journal{entries: make([]entry, len(keys)), stream: map[Key]Sum{}, approved: map[Key]Sum{}, copies: map[Key]int64{}}
 	for i := range keys {
 		data, err := store.Read(ctx, s, entryKey(i))
 		if errors.Is(err, store.ErrNotFound) {
@@ -67,6 +74,7 @@ func readJournal(ctx context.Context, s store.Store) (*journal, error) {
 			return nil, fault.Errorf(fault.StateIncompatible, "%s is not an entry of format %d; run the release that wrote it, or put it back", entryKey(i), journalVersion)
 		}
 		for _, c := range j.entries[i].Corrections {
+			j.copies[c.Key] = c.Copies
 			if j.stream[c.Key] = c.Stream; c.Held {
 				j.approved[c.Key] = c.Recount
 			}
@@ -83,6 +91,22 @@ func (j *journal) amendments() amendments {
 	return all
 }
 
+// lacking describes the added files on which corrections in a span rest, and which are not given now.
+func (j *journal) lacking(s span, given []string) (gone []string) {
+	for _, e := range j.entries {
+		if !slices.ContainsFunc(e.Corrections, func(c correction) bool { return s.has(c.Start) }) {
+			continue
+		}
+		for _, name := range e.Added {
+			if !slices.Contains(given, name) {
+				gone = append(gone, fmt.Sprintf("an earlier recount read a file named %s, which is not among those given", name))
+			}
+		}
+	}
+	slices.Sort(gone)
+	return slices.Compact(gone)
+}
+
 // commit decides an entry, and publishes it.
 func (r *recount) commit(ctx context.Context, e entry) (err error) {
 	var highest int64
@@ -93,6 +117,10 @@ func (r *recount) commit(ctx context.Context, e entry) (err error) {
 		highest = max(highest, row.revision>>32)
 	}
 	e.Version, e.Time, e.Window = journalVersion, r.Now.UTC(), r.timing.Window
+	e.Added = r.reading.Added
+	for i, c := range e.Corrections {
+		e.Corrections[i].Copies = r.sheet[c.Key].copies
+	}
 	if e.Generation, err = r.Books.Reserve(ctx, highest); err != nil {
 		return err
 	}

@@ -17,11 +17,11 @@ import (
 type role uint8
 
 const (
-	// original is the copy that counts: the first that the stream did not quarantine.
+	// original is the copy that counts: the first that the stream did not quarantine, and one that it read if there is any.
 	original role = iota
 	// repeat has the payload of an earlier copy.
 	repeat
-	// reuse is the first copy of a second payload, which the stream accepted because it had forgotten the ID.
+	// reuse is the first copy of a second payload, which the stream accepted because it had forgotten the ID, or has not read.
 	reuse
 	// quarantined is a conflict, by the stream's verdict.
 	quarantined
@@ -39,6 +39,8 @@ type instance struct {
 	// disputed says that its ID has several payloads. Mixed says that the stream found some copies of its payload
 	// too late and not others: their order then tells whether it had counted one, and that order is not certain.
 	disputed, mixed bool
+	// unread says that the stream has certainly not read it.
+	unread bool
 }
 
 // judge gives each copy its role. One goroutine uses it.
@@ -119,7 +121,7 @@ func (j *judge) judgeGroup(records [][]byte) error {
 	if len(payload) == 0 {
 		return nil
 	}
-	j.instance = instance{at: at}
+	j.instance = instance{at: at, unread: j.unread(at)}
 	j.instance.Read(payload)
 	return j.visit(&j.instance)
 }
@@ -193,7 +195,7 @@ func (j *judge) judgeCopies(each copies) error {
 		} else if j.precedes(&this, p) {
 			p.seen, p.at = this.seen, at
 		}
-		p.tooLate, p.notLate = p.tooLate || listed == revenue.TooLate, p.notLate || listed == unlisted
+		p.tooLate, p.notLate = p.tooLate || listed == revenue.TooLate, p.notLate || listed == unlisted && !j.unread(at)
 		if e.original == nil || j.precedes(p, e.original) {
 			e.original = p
 		}
@@ -203,7 +205,7 @@ func (j *judge) judgeCopies(each copies) error {
 		return err
 	}
 	return each(func(listed int, at position, encoded []byte) error {
-		*c = instance{at: at, listed: listed, role: quarantined}
+		*c = instance{at: at, listed: listed, role: quarantined, unread: j.unread(at)}
 		c.Read(encoded)
 		e := j.events[string(c.ID)]
 		c.disputed = e.disputed
@@ -220,8 +222,12 @@ func (j *judge) judgeCopies(each copies) error {
 	})
 }
 
-// precedes orders copies by arrival, and then by position so that the outcome never depends on chance.
+// precedes puts first the copies that the stream has read, so that its verdict stands. It then orders them by arrival,
+// and by position so that the outcome never depends on chance.
 func (j *judge) precedes(a, b *payload) bool {
+	if j.beyond(a.at) != j.beyond(b.at) {
+		return j.beyond(b.at)
+	}
 	from, to := j.places[a.at.place], j.places[b.at.place]
 	return cmp.Or(
 		cmp.Compare(a.seen, b.seen), cmp.Compare(from.Topic, to.Topic), cmp.Compare(from.Partition, to.Partition), cmp.Compare(a.at.offset, b.at.offset),

@@ -69,10 +69,13 @@ func (r *recount) readResults(ctx context.Context) error {
 	})
 }
 
-// readTallies returns how many valid records the stream has had for each window.
-func (r *recount) readTallies(ctx context.Context) (map[int64]int64, error) {
+// readTallies returns the valid records that the stream has had for each window.
+func (r *recount) readTallies(ctx context.Context) (map[int64]Sum, error) {
 	type booking struct{ start, bookedIn int64 }
-	latest := map[booking]struct{ revision, records int64 }{}
+	latest := map[booking]struct {
+		revision int64
+		records  Sum
+	}{}
 	err := r.scan(ctx, revenue.Verdicts, "window_start", engine.Time(r.span.from), func(value []byte) error {
 		var row struct {
 			revised
@@ -82,20 +85,29 @@ func (r *recount) readTallies(ctx context.Context) (map[int64]int64, error) {
 			TooLate   int64     `json:"too_late_count"`
 			Duplicate int64     `json:"duplicate_count"`
 			Conflict  int64     `json:"conflict_count"`
+
+			OnTimeAmount    money.Amount `json:"on_time_amount"`
+			LateAmount      money.Amount `json:"late_amount"`
+			TooLateAmount   money.Amount `json:"too_late_amount"`
+			DuplicateAmount money.Amount `json:"duplicate_amount"`
+			ConflictAmount  money.Amount `json:"conflict_amount"`
 		}
 		if err := json.Unmarshal(value, &row); err != nil || !r.wants(row.revised) {
 			return err
 		}
 		key := booking{row.Start.UnixMilli(), row.BookedIn.UnixMilli()}
 		if known := latest[key]; row.Revision > known.revision {
-			known.revision, known.records = row.Revision, row.OnTime+row.Late+row.TooLate+row.Duplicate+row.Conflict
+			known.revision, known.records = row.Revision, Sum{
+				row.OnTime + row.Late + row.TooLate + row.Duplicate + row.Conflict,
+				row.OnTimeAmount.Add(row.LateAmount).Add(row.TooLateAmount).Add(row.DuplicateAmount).Add(row.ConflictAmount),
+			}
 			latest[key] = known
 		}
 		return nil
 	})
-	tallied := map[int64]int64{}
+	tallied := map[int64]Sum{}
 	for key, row := range latest {
-		tallied[key.start] += row.records
+		tallied[key.start] = tallied[key.start].plus(row.records)
 	}
 	return tallied, err
 }

@@ -37,6 +37,12 @@ type Raw interface {
 type Reading struct {
 	// Missing describes the records that are needed and gone.
 	Missing []string
+	// Reached has, for each place, the offset below which the stream has read it. With Exact it has read nothing else.
+	// Without, it may have gone on since.
+	Reached map[Place]int64
+	Exact   bool
+	// Added names the files that the run did not read.
+	Added []string
 	// Read visits the records in no order. Each visitor is for one goroutine.
 	Read func(ctx context.Context, visitors []Visitor) error
 }
@@ -89,7 +95,7 @@ const ApproveAny = "any"
 // Outcome is what a recount found and did.
 type Outcome struct {
 	Summary v1alpha1.RecountSummary
-	// Differences are the rows in which the recount differs from the stream or from the sinks, in order.
+	// Differences are the rows in which the recount differs from the stream or from the sinks as it found them, in order.
 	Differences []*Row
 	// Published is how many of them this run has corrected.
 	Published int
@@ -110,6 +116,7 @@ type recount struct {
 	// standing are the amendments of earlier recounts, and asked those of this one.
 	standing, asked amendments
 	sheet           sheet
+	reading         Reading
 }
 
 func newRecount(ctx context.Context, subject Subject) (*recount, error) {
@@ -162,10 +169,10 @@ func Run(ctx context.Context, subject Subject, request Request) (*Outcome, error
 	for _, row := range rows {
 		row.explain(r.rules.Retention() >= r.timing.Window+r.timing.Lateness)
 	}
-	if err := errors.Join(checkComplete(rows, tallied), r.checkFound(counted.amended)); err != nil {
+	if err := errors.Join(r.checkComplete(rows, tallied), r.checkFound(counted.amended)); err != nil {
 		return nil, err
 	}
-	outcome, err := r.settle(ctx, rows, request)
+	outcome, err := r.settle(ctx, rows, altered(rows, tallied), request)
 	if err != nil {
 		return nil, err
 	}

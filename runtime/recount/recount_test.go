@@ -145,7 +145,7 @@ func TestAmendmentsNeedApprovalAndThenStand(t *testing.T) {
 	f.expect(approve, 0, done...)
 
 	undo := Request{Approve: ApproveAny, Amendments: v1alpha1.Amendments{Replace: []v1alpha1.Replacement{{EventID: "c", Amount: "300"}}}}
-	if f.expect(undo, 1, done[0]); f.latest()["2026-03-01T02:00:00Z US"].Revenue != "300.00" {
+	if f.expect(undo, 1, done[0], "02h 300.00>300.00 corrected from 0.00"); f.latest()["2026-03-01T02:00:00Z US"].Revenue != "300.00" {
 		t.Error("the exclusion was not undone")
 	}
 	undo.Exclude = []string{"typo"}

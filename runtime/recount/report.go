@@ -78,10 +78,12 @@ func (r *recount) report(ctx context.Context, name string, outcome *Outcome, eve
 	return nil
 }
 
-// Status puts Waiting into words.
+// Status puts Waiting into words. If this run has replaced an earlier correction, it gives that figure.
 func (r *Row) Status() string {
 	if r.Waiting() {
 		return "awaiting approval"
+	} else if r.replaced != nil && *r.replaced != r.Stream {
+		return "corrected from " + r.replaced.Amount.String()
 	}
 	return "corrected"
 }

@@ -15,16 +15,16 @@ import (
 )
 
 // settle publishes what may be published. A window's rows go out together or wait together.
-func (r *recount) settle(ctx context.Context, rows []*Row, request Request) (*Outcome, error) {
+func (r *recount) settle(ctx context.Context, rows []*Row, altered map[int64]bool, request Request) (*Outcome, error) {
 	held := map[int64]bool{}
 	for _, row := range rows {
-		if row.newlyAmended || row.Waiting() && !r.tolerates(row) {
+		if row.newlyAmended || row.Waiting() && (altered[row.Start] || !r.tolerates(row)) {
 			held[row.Start] = true
 		}
 	}
 	var free, waiting []correction
 	for _, row := range rows {
-		if c := (correction{row.Key, row.Stream, row.Published, row.Recount, held[row.Start]}); row.Waiting() && c.Held {
+		if c := (correction{Key: row.Key, Stream: row.Stream, Before: row.Published, Recount: row.Recount, Held: held[row.Start]}); row.Waiting() && c.Held {
 			waiting = append(waiting, c)
 		} else if row.Waiting() {
 			free = append(free, c)
@@ -44,7 +44,8 @@ func (r *recount) settle(ctx context.Context, rows []*Row, request Request) (*Ou
 		}
 	}
 	for _, c := range e.Corrections {
-		r.sheet[c.Key].Published = c.Recount
+		row := r.sheet[c.Key]
+		row.Published, row.replaced = c.Recount, &c.Before
 	}
 	outcome := r.summarise(rows)
 	outcome.Published, outcome.Summary.Digest = len(e.Corrections), digest
@@ -96,7 +97,7 @@ func (r *recount) summarise(rows []*Row) *Outcome {
 			s.Waiting++
 		} else if row.Recount != row.Stream {
 			s.Corrected++
-		} else {
+		} else if row.replaced == nil {
 			continue
 		}
 		outcome.Differences = append(outcome.Differences, row)

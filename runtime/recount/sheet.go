@@ -31,7 +31,7 @@ const (
 	Disputed
 	// Amended events are excluded or have another amount.
 	Amended
-	// Unseen events are in the raw data, and the stream has published no verdict on them.
+	// Unseen events are in the raw data, and the stream has not read them.
 	Unseen
 	// Unexplained is the rest. It is never within tolerance.
 	Unexplained
@@ -51,12 +51,17 @@ type figures struct {
 	// are the events that may or may not have been too late.
 	copies, repeats, uncertain, quarantined int64
 	newlyAmended                            bool
+	// streamed sums the records that the stream has read, or may have. Where that is in doubt, recent sums the events
+	// and recentReuses the second payloads.
+	streamed, recent, recentReuses Sum
 }
 
 func (f *figures) add(more *figures) {
 	f.Recount, f.newlyAmended = f.Recount.plus(more.Recount), f.newlyAmended || more.newlyAmended
 	f.copies, f.repeats = f.copies+more.copies, f.repeats+more.repeats
 	f.uncertain, f.quarantined = f.uncertain+more.uncertain, f.quarantined+more.quarantined
+	f.streamed, f.recent = f.streamed.plus(more.streamed), f.recent.plus(more.recent)
+	f.recentReuses = f.recentReuses.plus(more.recentReuses)
 	for cause := range causes {
 		f.Causes[cause] = f.Causes[cause].plus(more.Causes[cause])
 	}
@@ -76,6 +81,8 @@ type Row struct {
 	// Stream is the stream's FINAL, and Published what the sinks hold now.
 	Stream, Published Sum
 	revision          int64
+	// replaced is what the sinks held, if this run has corrected the row.
+	replaced *Sum
 }
 
 // Difference is the recount's figure less the stream's.
@@ -84,20 +91,25 @@ func (r *Row) Difference() Sum { return r.Recount.minus(r.Stream) }
 // Waiting reports whether the sinks do not have the recount's figure.
 func (r *Row) Waiting() bool { return r.Published != r.Recount }
 
-// explain finds the cause of what the stream's side outputs do not account for. The stream lists no duplicates,
-// so which repeats it counted again shows only in the sum. With covered, it cannot have counted any.
-func (r *Row) explain(covered bool) {
+// rest is the part of the difference that has no cause yet.
+func (r *Row) rest() Sum {
 	rest := r.Difference()
 	for _, known := range r.Causes {
 		rest = rest.minus(known)
 	}
-	cause := Unexplained
+	return rest
+}
+
+// explain finds the cause of what the stream's side outputs do not account for. The stream lists no duplicates,
+// so which repeats it counted again shows only in the sum. With covered, it cannot have counted any.
+func (r *Row) explain(covered bool) {
+	rest, cause := r.rest(), Unexplained
 	switch n := rest.Count; {
 	case n > 0 && n <= r.uncertain, n < 0 && -n <= r.uncertain && covered:
 		cause = TooLate
-	case n > 0:
-		cause = Unseen
-	case n < 0 && -n <= r.repeats:
+	case rest == r.recent.plus(r.recentReuses):
+		rest, cause, r.Causes[Disputed] = r.recent, Unseen, r.Causes[Disputed].plus(r.recentReuses)
+	case n < 0 && -n <= r.repeats && !covered:
 		cause = Repeats
 	}
 	r.Causes[cause] = r.Causes[cause].plus(rest)
@@ -115,10 +127,19 @@ func (s sheet) row(start int64, dimensions string) *Row {
 }
 
 // fold moves the combinations that a full window has no row for into the row in which the stream summed them.
+// An event can have that row's values, and maxGroups can have been edited, so only the sums tell that a window was full:
+// the row has more than its own events, and the stream counted events that have no row.
 func (s sheet) fold(overflow string) {
+	full := map[int64]bool{}
 	for key, row := range s {
-		if other := s[Key{key.Start, overflow}]; row.revision == 0 && other != nil && other.revision != 0 {
-			other.add(&row.figures)
+		other := s[Key{key.Start, overflow}]
+		if row.revision == 0 && row.rest().Count+row.uncertain > 0 && other != nil && other.revision != 0 && other.rest().Count < 0 {
+			full[key.Start] = true
+		}
+	}
+	for key, row := range s {
+		if row.revision == 0 && full[key.Start] {
+			s[Key{key.Start, overflow}].add(&row.figures)
 			delete(s, key)
 		}
 	}
@@ -130,22 +151,41 @@ func (s sheet) sorted() []*Row {
 	})
 }
 
-// checkComplete refuses raw data that has fewer records than the stream had, whatever its offsets say: a topic can
-// be compacted, and a file edited.
-func checkComplete(rows []*Row, tallied map[int64]int64) error {
-	read := map[int64]int64{}
+// streamed sums, for each window, the raw records that the stream's tally should hold.
+func streamed(rows []*Row) map[int64]Sum {
+	read := map[int64]Sum{}
 	for _, row := range rows {
-		read[row.Start] += row.copies
+		read[row.Start] = read[row.Start].plus(row.streamed)
 	}
+	return read
+}
+
+// altered returns the windows whose records have other amounts than the stream tallied. A cause that is inferred
+// from a number of events would otherwise take in the change.
+func altered(rows []*Row, tallied map[int64]Sum) map[int64]bool {
+	windows := map[int64]bool{}
+	for start, read := range streamed(rows) {
+		windows[start] = read.Count == tallied[start].Count && read != tallied[start]
+	}
+	return windows
+}
+
+// checkComplete refuses raw data that has fewer records than the stream or an earlier recount had, whatever its offsets
+// say: a topic can be compacted, and a file edited.
+func (r *recount) checkComplete(rows []*Row, tallied map[int64]Sum) error {
+	read := streamed(rows)
 	var short []string
 	for _, start := range slices.Sorted(maps.Keys(tallied)) {
-		if read[start] < tallied[start] {
-			short = append(short, fmt.Sprintf("the window at %s has %d valid records, and the stream had %d", stamp(start), read[start], tallied[start]))
+		if read[start].Count < tallied[start].Count {
+			short = append(short, fmt.Sprintf("the window at %s has %d valid records, and the stream had %d", stamp(start), read[start].Count, tallied[start].Count))
 		}
 	}
 	for _, row := range rows {
+		if had := r.journal.copies[row.Key]; row.copies < had && row.Waiting() {
+			short = append(short, fmt.Sprintf("a row of the window at %s has %d valid records, and was corrected from %d", stamp(row.Start), row.copies, had))
+		}
 		// A replay can quarantine the copy that an earlier generation counted. That is for a person to judge.
-		if lacking := -row.Causes[Unexplained].Count - row.quarantined; lacking > 0 && row.Waiting() && read[row.Start] >= tallied[row.Start] {
+		if lacking := -row.Causes[Unexplained].Count - row.quarantined; lacking > 0 && row.Waiting() && read[row.Start].Count >= tallied[row.Start].Count {
 			short = append(short, fmt.Sprintf("the window at %s lacks %d events that the stream counted", stamp(row.Start), lacking))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"tidemark.dev/tidemark/runtime/archive"
@@ -27,6 +28,7 @@ type pipeline struct {
 	*generation.Site
 	sink.Scanner
 	topics []string
+	shards int
 }
 
 // OfSite returns a pipeline as a subject. The configuration must be the one that it runs under, and need not have its UID.
@@ -47,7 +49,7 @@ func OfSite(ctx context.Context, site *generation.Site, config control.Config) (
 	if !ok {
 		return Subject{}, fault.Errorf(fault.SinkIncompatible, "%s cannot be read back; list another sink first", site.Sinks[0])
 	}
-	p := pipeline{site, scanner, config.Pipeline().Source.Topics}
+	p := pipeline{site, scanner, config.Pipeline().Source.Topics, record.Running.Shards}
 	return Subject{
 		Pipeline: config.Name, Spec: config.Revenue, Format: site.Format, Raw: p, Books: p,
 		Store: store.Sub(site.Store, statePrefix), URL: func(key string) string { return site.URL(statePrefix + key) }, Now: site.Sched.Now(),
@@ -56,11 +58,39 @@ func OfSite(ctx context.Context, site *generation.Site, config control.Config) (
 
 // Plan implements Raw.
 func (p pipeline) Plan(ctx context.Context, need, want int64) (Reading, error) {
+	var states []engine.State
+	for shard := range p.shards {
+		_, state, err := p.Checkpoint(ctx, shard, p.shards)
+		if err != nil {
+			return Reading{}, err
+		}
+		states = append(states, state)
+	}
 	plan, err := archive.NewPlan(ctx, store.Sub(p.Store, archive.Prefix), p.Source, p.topics, need, want)
 	if err != nil {
 		return Reading{}, err
 	}
-	return Reading{Missing: plan.Missing, Read: plan.Read}, nil
+	return Reading{Missing: plan.Missing, Reached: reached(states), Read: plan.Read}, nil
+}
+
+// reached returns the least of the shards' marks in each partition that all of them know.
+func reached(shards []engine.State) map[Place]int64 {
+	marks := map[Place][]int64{}
+	for _, state := range shards {
+		for topic, partitions := range state.Inputs {
+			for partition, input := range partitions {
+				place := Place{state.Sources[topic].Name, partition}
+				marks[place] = append(marks[place], input.Mark)
+			}
+		}
+	}
+	least := map[Place]int64{}
+	for place, all := range marks {
+		if len(all) == len(shards) {
+			least[place] = slices.Min(all)
+		}
+	}
+	return least
 }
 
 // ClosedThrough implements Books.

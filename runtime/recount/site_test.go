@@ -3,8 +3,10 @@ package recount
 import (
 	"context"
 	"errors"
+	"maps"
 	"testing"
 
+	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/generation"
 	"tidemark.dev/tidemark/runtime/sink"
 	"tidemark.dev/tidemark/runtime/sink/objectsink"
@@ -45,5 +47,16 @@ func TestEachSinkGetsACorrectionOnceWhereverItsWriterDies(t *testing.T) {
 				t.Fatalf("after a death at write %d, sink %d has the files %v: %v", point, i, files, err)
 			}
 		}
+	}
+}
+
+func TestTheStreamHasReachedWhatEveryShardHas(t *testing.T) {
+	sources := []engine.SourceID{{Name: "t"}}
+	got := reached([]engine.State{
+		{Sources: sources, Inputs: engine.Inputs{{{Mark: 5}, {Mark: 9}, {Mark: 3}}}},
+		{Sources: sources, Inputs: engine.Inputs{{{Mark: 7}, {Mark: 8}}}},
+	})
+	if !maps.Equal(got, map[Place]int64{{"t", 0}: 5, {"t", 1}: 8}) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -185,3 +185,15 @@ func TestRunKilledAnywhereResumesToTheSameFiles(t *testing.T) {
 		}
 	}
 }
+
+// The directory in testdata was written in version 1 of the run's checkpoint. Every later release must open it.
+func TestRunOpensTheGoldenDirectory(t *testing.T) {
+	golden, dir := filepath.Join("testdata", "run-v1"), t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(filepath.Join(golden, "output"))); err != nil {
+		t.Fatal(err)
+	}
+	out := succeeds(t, "run", "-f", spec(t, "{"+streamFields+"}"), "-o", dir, filepath.Join(golden, "input.jsonl"))
+	if got, want := counters(t, dir), (control.Counters{Records: 3, Counted: 2, Duplicates: 1}); got != want || !strings.Contains(out, "already finished") {
+		t.Errorf("counters: %+v, want %+v\n%s", got, want, out)
+	}
+}

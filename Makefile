@@ -48,7 +48,7 @@ test:
 # One package at a time, because each starts its own servers. Never cached, because Go cannot see the servers.
 test-servers:
 	hack/install.sh kafka postgres redis s3 kcat delta prometheus cluster
-	go test -tags servers -p 1 -count 1 -timeout 20m $(SERVER_PACKAGES)
+	go test -tags servers -p 1 -count 1 -timeout 30m $(SERVER_PACKAGES)
 
 test-e2e: build
 	hack/install.sh kafka postgres redis s3 kcat cluster

@@ -40,6 +40,9 @@ type Origin struct {
 	Files bool `json:"files,omitempty"`
 	// ClosedThrough is the time through which earlier generations have made windows FINAL in the sinks.
 	ClosedThrough int64 `json:"closedThrough"`
+	// FinalThrough is later than ClosedThrough if only some sinks have those FINALs. The shards have closed the
+	// windows between, so the merger publishes them as FINAL or not at all, whatever the lateness is now.
+	FinalThrough int64 `json:"finalThrough,omitempty"`
 	// CoveredFrom is the arrival time before which the source's records were not there to be read.
 	CoveredFrom int64 `json:"coveredFrom"`
 }

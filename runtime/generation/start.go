@@ -262,6 +262,7 @@ func (st *start) fenceSinks(ctx context.Context) error {
 	}
 	// Carried state gives a window the same FINAL again, so a sink that was behind the others can still have it.
 	if plan := st.record.Next; plan.carriesOver() && closed <= plan.Closed.Greatest {
+		st.next.FinalThrough = max(closed, 0)
 		closed = max(plan.Closed.Least, st.record.Running.ClosedThrough)
 	}
 	st.next.ClosedThrough = closed

@@ -149,6 +149,9 @@ func (m *merger) Advance(now engine.Progress, out *engine.Output) error {
 	}
 	paced := now.Tick >= m.timing.NextEmit(m.tick)
 	closedThrough := max(m.closedThrough, m.timing.ClosedThrough(now.Watermark))
+	if final := m.rows.origin.FinalThrough; final != 0 {
+		closedThrough = max(closedThrough, final)
+	}
 	endedThrough := max(m.endedThrough, engine.Floor(now.Watermark, m.timing.Window))
 	if !paced && closedThrough == m.closedThrough && endedThrough == m.endedThrough {
 		return nil

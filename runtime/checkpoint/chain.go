@@ -112,8 +112,8 @@ func (c *Chain) Confirm(ctx context.Context, err error) error {
 	switch head, headErr := Head(ctx, c.store); {
 	case headErr != nil && fault.ReasonOf(headErr) == "":
 		return headErr
-	case head.Epoch > c.head.Epoch:
-		return fmt.Errorf("claimed by %s: %w", head.Owner.Name, fault.ErrFenced)
+	case head.Epoch > c.head.Epoch, headErr != nil && head.Sequence > c.head.Sequence:
+		return fmt.Errorf("%s is another owner's: %w", manifestKey(head.Sequence), fault.ErrFenced)
 	}
 	return err
 }

@@ -26,8 +26,8 @@ type Log interface {
 	// Read starts reading a partition at an offset. Each partition has at most one open Cursor per Log.
 	Read(partition int, offset int64) Cursor
 	NewWriter() Writer
-	// Trim deletes a partition's messages below an offset.
-	Trim(ctx context.Context, partition int, before int64) error
+	// Trim deletes a partition's messages below an offset, unless the log no longer has the given identity.
+	Trim(ctx context.Context, id string, partition int, before int64) error
 	// Delete removes the whole log.
 	Delete(ctx context.Context) error
 }

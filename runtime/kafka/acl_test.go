@@ -69,8 +69,9 @@ func (p pipeline) useExchange(t *testing.T, cluster kafka.Cluster) error {
 	log, err := kafkaexchange.New(cluster, p.exchange, 0)
 	must(t, err)
 	defer log.Close()
+	var id string
 	for _, partitions := range []int{1, 2} {
-		if _, err := log.Ensure(t.Context(), partitions); err != nil {
+		if id, err = log.Ensure(t.Context(), partitions); err != nil {
 			return err
 		}
 	}
@@ -83,7 +84,7 @@ func (p pipeline) useExchange(t *testing.T, cluster kafka.Cluster) error {
 	if err == nil && len(messages) != 1 {
 		t.Fatalf("got %v", messages)
 	}
-	return cmp.Or(err, log.Trim(t.Context(), 1, 1), log.Delete(t.Context()))
+	return cmp.Or(err, log.Trim(t.Context(), id, 1, 1), log.Delete(t.Context()))
 }
 
 func (p pipeline) useSink(t *testing.T, cluster kafka.Cluster) error {

@@ -110,7 +110,7 @@ func (s *saver) commit(ctx context.Context, state []byte, files []statedir.File,
 		s.Sched.Wait(ctx, nil, pause)
 	}
 	s.saving.Add(s.Sched.Now().Sub(s.last), int64(len(state)))
-	err := s.site.Exchange.Trim(ctx, s.task, offset)
+	err := s.site.Exchange.Trim(ctx, s.generation.ExchangeID, s.task, offset)
 	s.board.report(name+" trim", control.Blame(control.Exchange, err))
 	s.untrimmed = err != nil
 	return nil

@@ -14,6 +14,8 @@ const disturbances = zombies | handOffs | staleConfigs | crashes | slowCalls | f
 type lead struct {
 	since  time.Duration
 	offset int64
+	// slowest is the watermark that it is ahead of. When that moves, the partition may be read for a moment.
+	slowest time.Time
 }
 
 type leadKey struct {
@@ -25,7 +27,8 @@ type leadKey struct {
 
 // inspectLeads fails the run if a partition is still read after it has been far ahead for some seconds.
 func (r *run) inspectLeads(before map[leadKey]lead) {
-	if r.healed || r.faults.has(disturbances) {
+	// A re-created topic's partitions have no watermark, and readers rightly wait only for those that have one.
+	if r.healed || r.recreated != nil || r.faults.has(disturbances) {
 		return
 	}
 	leads := map[leadKey]lead{}
@@ -37,12 +40,13 @@ func (r *run) inspectLeads(before map[leadKey]lead) {
 			}
 			key := leadKey{p, status.Generation, partition.Topic, partition.Partition}
 			known, found := before[key]
-			if !found {
+			slowest := status.Tasks[0].Watermark
+			if !found || !slowest.Equal(known.slowest) {
 				known.since = r.Elapsed()
 			} else if r.Elapsed()-known.since > 3*time.Second && partition.Offset > known.offset {
 				r.Fail(fmt.Errorf("%s/%d is read on, hours ahead of the slowest partition", partition.Topic, partition.Partition))
 			}
-			leads[key] = lead{known.since, partition.Offset}
+			leads[key] = lead{known.since, partition.Offset, slowest}
 		}
 	}
 	r.After(time.Second, func() { r.inspectLeads(leads) })

@@ -144,12 +144,16 @@ func (l *Log) asLoss(err error) error {
 }
 
 // Trim does nothing if the messages are already gone.
-func (l *Log) Trim(ctx context.Context, partition int, before int64) error {
+func (l *Log) Trim(ctx context.Context, id string, partition int, before int64) error {
+	topicID, err := kafka.ParseTopicID(id)
+	if err != nil {
+		return err
+	}
 	var offsets kadm.Offsets
 	offsets.AddOffset(l.topic, int32(partition), before, -1)
 	return l.asLoss(l.admin.Do(ctx, func(ctx context.Context) error {
 		// Kafka trims by name, and an offset in one topic means nothing in its replacement.
-		topic, err := l.admin.Topic(ctx, l.topic, l.knownID())
+		topic, err := l.admin.Topic(ctx, l.topic, topicID)
 		if err != nil {
 			return err
 		}

@@ -172,7 +172,7 @@ func TestTrimmedFramesAreALoss(t *testing.T) {
 	w := log.NewWriter()
 	write(t, w, 1, "a", "b", "c")
 	for _, before := range []int64{-1, 2, 1} {
-		must(t, log.Trim(t.Context(), 1, before))
+		must(t, log.Trim(t.Context(), ensure(t, log, 2), 1, before))
 	}
 	id, bounds, err := log.Bounds(t.Context())
 	if err != nil || id != ensure(t, log, 2) || !slices.Equal(bounds, []exchange.Bounds{{}, {Start: 2, End: 3}}) {
@@ -187,7 +187,7 @@ func TestTrimmedFramesAreALoss(t *testing.T) {
 		cursor.Close()
 	}
 	// Trimming all that a producer wrote must not look to it like a hole in its sequence.
-	must(t, log.Trim(t.Context(), 1, 3))
+	must(t, log.Trim(t.Context(), id, 1, 3))
 	write(t, w, 1, "d")
 	wantFrames(t, log.Read(1, 3), 3, "d")
 }
@@ -216,7 +216,7 @@ func TestAReplacedTopicEndsCursorsAndWriters(t *testing.T) {
 		kafkatest.WantError(t, err, fault.ExchangeDataLoss, topic)
 		cursor.Close()
 	}
-	kafkatest.WantError(t, log.Trim(t.Context(), 0, 1), fault.ExchangeDataLoss, "created again")
+	kafkatest.WantError(t, other.Trim(t.Context(), old, 0, 1), fault.ExchangeDataLoss, "created again")
 	w.Send(0, []byte("stray"))
 	kafkatest.WantError(t, w.Flush(t.Context()), fault.ExchangeDataLoss, topic)
 

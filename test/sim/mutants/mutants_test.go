@@ -78,7 +78,7 @@ var mutants = []mutant{
 	{rule: 8, name: "a free number proves ownership", edits: []edit{
 		{"checkpoint/chain.go", "newest(keys) != next.Sequence", "false"}}},
 	{rule: 8, name: "the exchange is trimmed before the checkpoint", edits: []edit{
-		{"worker/saver.go", "\tshards := s.generation.Shards\n", "\tshards := s.generation.Shards\n_ = s.site.Exchange.Trim(ctx, s.task, offset)\n"}}},
+		{"worker/saver.go", "\tshards := s.generation.Shards\n", "\tshards := s.generation.Shards\n_ = s.site.Exchange.Trim(ctx, s.generation.ExchangeID, s.task, offset)\n"}}},
 	{rule: 8, name: "a checkpoint does not wait for its outputs", edits: []edit{
 		{"worker/saver.go", "s.stage.flush(ctx)", "ctx.Err()"}}},
 	{rule: 8, name: "a restore reuses the names of files", edits: []edit{

@@ -109,11 +109,11 @@ func (c exchangeClient) Bounds(ctx context.Context) (id string, bounds []exchang
 }
 
 // Trim goes by name, as Kafka does: it hits whichever topic is there when it is called.
-func (c exchangeClient) Trim(ctx context.Context, partition int, before int64) error {
+func (c exchangeClient) Trim(ctx context.Context, id string, partition int, before int64) error {
 	topic := c.log.topic
 	return c.write(ctx, ExchangeService, fmt.Sprintf("trim %d to %d", partition, before), true, func() error {
 		p := c.log.partition(topic, partition)
-		if p == nil || before > p.End {
+		if p == nil || topic.id != id || before > p.End {
 			return errExchangeLost
 		}
 		for ; p.Start < before; p.Start++ {

@@ -76,6 +76,10 @@ func TestValidate(t *testing.T) {
 		t.Errorf("printed %q", out)
 	}
 	fails(t, "spec.windw", "validate", write(t, "spec.yaml", read(t, sample)+"  windw: {}\n"))
+	for _, clash := range []string{"  exchange: {topic: hourly-revenue}\n", "  exchange: {topic: hourly-revenue.invalid}\n"} {
+		fails(t, "is used twice", "validate", write(t, "spec.yaml", read(t, sample)+clash))
+	}
+	fails(t, "tidemark run takes the manifest as it is", "validate", filepath.Join(filepath.Dir(sample), "files.yaml"))
 	fails(t, "no such file", "validate", "absent.yaml")
 	fails(t, "name a manifest", "validate")
 }

@@ -20,6 +20,8 @@ import (
 const (
 	// sampleSize is the fewest records from which an invalid rate is judged anew.
 	sampleSize = 100
+	// filteredSample is larger, since a filter may rightly pass few of a topic's records.
+	filteredSample = 10_000
 	// checkpointGrace is added to three intervals before a checkpoint counts as overdue.
 	checkpointGrace = time.Minute
 )
@@ -198,7 +200,8 @@ func (in Input) records(totals *control.Totals, figures *v1alpha1.Figures) []met
 		before = control.Counters(*judged)
 	}
 	read, invalid := fleet.Judged(before, after)
-	if before.Records > 0 && read < sampleSize && (read == invalid || !in.allWereInvalid()) {
+	allFiltered := read == 0 && after.Filtered-before.Filtered >= filteredSample
+	if !allFiltered && before.Records > 0 && read < sampleSize && (read == invalid || !in.allWereInvalid()) {
 		return nil
 	}
 	figures.Judged = figures.Counters
@@ -206,8 +209,8 @@ func (in Input) records(totals *control.Totals, figures *v1alpha1.Figures) []met
 	share := fmt.Sprintf("%d of the last %d records were invalid; the latest: %s", invalid, read, totals.LastInvalid)
 	condition := Condition(kind, true, "BelowThreshold", fmt.Sprintf("At most %d%% of recent records were invalid", limit))
 	switch {
-	case read == 0 && after.Filtered >= sampleSize:
-		condition = Condition(kind, false, "AllRecordsFiltered", "Every record has been filtered. Unless they are from before spec.emitFrom, check spec.input.filter"+readAgain)
+	case allFiltered:
+		condition = Condition(kind, false, "AllRecordsFiltered", "Every recent record has been filtered. Unless they are from before spec.emitFrom, check spec.input.filter"+readAgain)
 	case read == 0:
 		condition = unknown(kind, "NoRecords", "No record has been read")
 	case fleet.AllInvalid(before, after):

@@ -143,6 +143,21 @@ func TestRecentRecordsAreJudgedHoweverSlowlyTheyCome(t *testing.T) {
 	s.expect(v1alpha1.ConditionReady, "True")
 }
 
+func TestAFilterThatPassesNothingAndAFullWindowAreReported(t *testing.T) {
+	s := newScene(t)
+	s.read(1000, 0)
+	s.after(time.Minute)
+	s.worker.Totals.Counters.Records += 10_000
+	s.worker.Totals.Counters.Filtered += 10_000
+	s.after(time.Minute)
+	s.expect(v1alpha1.ConditionRecordsValid, "False AllRecordsFiltered")
+
+	s.read(1000, 0)
+	s.worker.Totals.Overflow = control.Overflow{Events: 1, Dimension: "sku", Open: true}
+	s.after(time.Minute)
+	s.expect(v1alpha1.ConditionRecordsValid, "False TooManyGroups")
+}
+
 func TestLagAndSizeAreReportedButKeepReady(t *testing.T) {
 	s := newScene(t)
 	s.worker.Tasks[0].HeldBy = "orders/0"

@@ -17,6 +17,14 @@ func For(config *control.Config) (engine.Workload, error) {
 			return nil, err
 		}
 	}
+	rules, err := rulesOf(config)
+	if err != nil {
+		return nil, err
+	}
+	return rules, checkTopics(config.Pipeline(), rules.Outputs())
+}
+
+func rulesOf(config *control.Config) (engine.Workload, error) {
 	switch {
 	case config.Revenue != nil:
 		return revenue.New(config.Revenue)

@@ -38,9 +38,6 @@ func (s *Shard) Process(m exchange.Message) ([]byte, error) {
 	now, sent := Progress{s.state.Watermark, s.state.Tick, s.survey.Behind && s.state.Sent.Behind}, s.state.Sent
 	s.logic.Advance(now.Watermark)
 	crossed := now.Watermark >= s.timing.NextBoundary(sent.Watermark)
-	if s.timing.Urgent && s.logic.Buffered() > 0 {
-		return s.flush(now, true), nil
-	}
 	if crossed || now.Tick >= s.timing.NextEmit(sent.Tick) || now.Behind != sent.Behind || s.logic.Buffered() >= drainBytes {
 		return s.flush(now, crossed), nil
 	}

@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Times are Unix milliseconds. These two lie outside every real one, yet a duration can be added to either.
 const (
@@ -22,8 +25,11 @@ func Time(millis int64) time.Time {
 type Timing struct {
 	OutOfOrderness, IdleTimeout, EmitInterval int64
 	Window, Lateness                          int64
-	// Urgent says that someone waits for each record's result, so readers and shards send it on at once.
-	Urgent bool
+}
+
+// String is stored with a run's state, so it does not follow the type's layout.
+func (t Timing) String() string {
+	return fmt.Sprintf("out of order %d, idle %d, emit %d, window %d, lateness %d", t.OutOfOrderness, t.IdleTimeout, t.EmitInterval, t.Window, t.Lateness)
 }
 
 // Floor rounds a time down to a multiple of step.

@@ -20,7 +20,7 @@ import (
 // These are in milliseconds.
 const (
 	// linger is how long a record may wait for a frame.
-	linger, urgentLinger = 500, 5
+	linger = 500
 	// commitInterval is how often positions are published for lag tools.
 	commitInterval = 5_000
 	// leastLead is the least that a partition may run ahead of the slowest.
@@ -263,9 +263,7 @@ func (r *reading) propose(p *partition, batch source.Batch, now int64) error {
 // due returns the time of the next frames: each tick, often enough to renew leases, and soon after a record.
 func (r *reading) due() int64 {
 	due := min(r.timing.NextEmit(r.flushed), r.flushed+r.timing.IdleTimeout/3)
-	if r.Buffered() && r.timing.Urgent {
-		due = min(due, r.flushed+urgentLinger)
-	} else if r.Buffered() {
+	if r.Buffered() {
 		due = min(due, r.flushed+linger)
 	}
 	return due

@@ -27,8 +27,8 @@ func strays(p *rig.Pipeline, feed *rig.Feed, partition int32, n int) (records []
 
 // awaitNoLag waits until every reader is at the very end of its partition.
 func awaitNoLag(p *rig.Pipeline) {
-	ends := p.Ends()[p.Topic()]
 	p.AwaitStatus("the lag to reach zero", func(s control.Status) bool {
+		ends := p.Ends()[p.Topic()] // Kafka writes a transaction's markers only after it has answered the producer.
 		return len(s.Partitions) == len(ends) &&
 			!slices.ContainsFunc(s.Partitions, func(r control.PartitionStatus) bool { return r.Lag != 0 || r.Offset != ends[r.Partition] })
 	})

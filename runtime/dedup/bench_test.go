@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"tidemark.dev/tidemark/runtime/pages"
 	"tidemark.dev/tidemark/runtime/statedir"
 )
 
@@ -49,7 +50,7 @@ func (s *stream) fill(batch []Entry) {
 	for i := range batch {
 		n := s.next
 		if r := s.random.Uint64(); r%100 < s.repeats {
-			n = scale(r, s.next)
+			n = pages.Scale(r, s.next)
 		} else {
 			s.next++
 		}
@@ -127,7 +128,7 @@ func BenchmarkMerge(b *testing.B) {
 	measure(b, "ID", func() int {
 		m := &Merge{dir: s.dir, inputs: s.files, forgotten: s.forgotten}
 		check(b, m.Run(context.Background()))
-		check(b, s.dir.Remove(m.output.File))
+		check(b, s.dir.Remove(m.output.File.File))
 		return ids
 	})
 }
@@ -167,10 +168,10 @@ func BenchmarkTiny(b *testing.B) {
 
 // BenchmarkMiss probes the filters of a shard that holds a peak day.
 func BenchmarkMiss(b *testing.B) {
-	filters, batch := make([]filter, 12), make([]Entry, passSize)
+	filters, batch := make([]pages.Filter, 12), make([]Entry, passSize)
 	var ids stream
 	for i := range filters {
-		filters[i] = newFilter(6_000_000)
+		filters[i] = pages.NewFilter(6_000_000)
 		for at := 0; at < len(filters[i]); at += 8 {
 			// Five bits in sixteen are set, about as many as in a full filter.
 			e := entryOf(at, 0)
@@ -181,7 +182,7 @@ func BenchmarkMiss(b *testing.B) {
 	measure(b, "filter", func() int {
 		ids.fill(batch)
 		for _, f := range filters {
-			f.match(batch, &buffer)
+			match(f, batch, &buffer)
 		}
 		return len(batch) * len(filters)
 	})

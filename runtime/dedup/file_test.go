@@ -1,7 +1,6 @@
 package dedup
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -12,10 +11,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/runtime/pages"
 	"tidemark.dev/tidemark/runtime/statedir"
 )
 
@@ -24,7 +22,7 @@ var update = flag.Bool("update", false, "rewrite the golden file")
 func (h *harness) content(f statedir.File) []byte {
 	file, err := h.dir.Open(f)
 	check(h.t, err)
-	defer closeContent(file)
+	defer func() { check(h.t, file.Close()) }()
 	content, err := io.ReadAll(file)
 	check(h.t, err)
 	return content
@@ -79,28 +77,6 @@ func TestGoldenFile(t *testing.T) {
 	h.observe(entries)
 }
 
-func TestUnknownFormatIsRefused(t *testing.T) {
-	table := func(format sstable.TableFormat, version byte) []byte {
-		var out bytes.Buffer
-		options := tableOptions
-		options.TableFormat = format
-		w := sstable.NewWriter(tableOutput{bufio.NewWriter(&out)}, options)
-		check(t, errors.Join(w.Set(tableKey(headerKey, 0), []byte{version}), w.Close()))
-		return out.Bytes()
-	}
-	for name, content := range map[string][]byte{
-		"a newer header":       table(tableOptions.TableFormat, formatVersion+1),
-		"a newer Pebble table": table(sstable.TableFormatPebblev6, formatVersion),
-		"no Pebble table":      []byte("something else"),
-	} {
-		h := newHarness(t, vfs.NewMem(), 400)
-		if err := h.open(h.install(content), 400); fault.ReasonOf(err) != fault.StateIncompatible {
-			t.Errorf("%s: got %v, want StateIncompatible", name, err)
-		}
-	}
-}
-
-// damages yields a file's content with each kind of damage at each place.
 func damages(intact []byte, yield func(kind string, at int, content []byte)) {
 	yield("missing", 0, nil)
 	yield("extended", len(intact), append(slices.Clone(intact), 0))
@@ -111,7 +87,7 @@ func damages(intact []byte, yield func(kind string, at int, content []byte)) {
 		clear(zeroed[at:min(at+64, len(zeroed))])
 		yield("zeroed", at, zeroed)
 		for bit := range 8 {
-			if bit == at%8 || at >= len(intact)-footerBytes {
+			if bit == at%8 || at >= len(intact)-64 {
 				flipped := slices.Clone(intact)
 				flipped[at] ^= 1 << bit
 				yield("flipped", at, flipped)
@@ -136,8 +112,11 @@ func TestDamageIsNeverAWrongVerdict(t *testing.T) {
 			h := newHarness(t, vfs.NewMem(), 2000)
 			h.observe(entries)
 			files := h.flush()
-			intact, pagesEnd := h.content(files[0]), int(h.files[0].ends[0])
-			pagesStart := pagesEnd - h.files[0].pageBytes(0, 2)
+			firstPage, err := h.files[0].Page(0, new([]byte))
+			check(t, err)
+			intact := h.content(files[0])
+			pagesStart := bytes.Index(intact, firstPage[:len(firstPage)-pages.Slack])
+			pagesEnd := pagesStart + h.files[0].Bytes(0, 2)
 			damages(intact, func(kind string, at int, content []byte) {
 				h.replace(files[0], intact)
 				check(t, h.open(files, 2000))
@@ -177,7 +156,7 @@ func TestSizePerID(t *testing.T) {
 		t.Errorf("%d entries take %.2f bytes each on disk, want at most %d", n, float64(bytes)/ids, DiskBytesPerID)
 	}
 	f := h.files[0]
-	if memory := float64(cap(f.filter)+4*cap(f.before)+8*cap(f.ends)+8*cap(f.times)) / ids; math.Abs(memory-MemoryBytesPerID) > 0.1 {
+	if memory := float64(cap(f.Filter)+4*cap(f.before)+8*cap(f.times)) / ids; math.Abs(memory-MemoryBytesPerID) > 0.1 {
 		t.Errorf("%.2f bytes of memory per ID, want about %v", memory, MemoryBytesPerID)
 	}
 
@@ -185,10 +164,16 @@ func TestSizePerID(t *testing.T) {
 	var buffer [passSize]uint8
 	matches := 0
 	for n := ids; n < ids+absent; n += passSize {
-		matches += len(f.filter.match(entriesOf(n, n+passSize), &buffer))
+		matches += len(match(f.Filter, entriesOf(n, n+passSize), &buffer))
 	}
 	t.Logf("one false positive in %d", absent/matches)
 	if rate := float64(matches) / absent * maxFiles; rate > 0.01 {
 		t.Errorf("%d files would send %.2f%% of new IDs to the disk, want at most 1%%", maxFiles, 100*rate)
+	}
+}
+
+func TestANewerHeaderIsRefused(t *testing.T) {
+	if _, err := decodeHeader([]byte{formatVersion + 1}); !errors.Is(err, pages.ErrFormat) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -2,38 +2,22 @@ package dedup
 
 import (
 	"encoding/binary"
-	"errors"
-	"hash/crc32"
 	"math"
 	"math/bits"
 	"slices"
+
+	"tidemark.dev/tidemark/runtime/pages"
 )
 
-// The constants of the file format. Changing any of them, or the filter, takes a new formatVersion.
+// The constants of the file format. Changing any of them takes a new formatVersion.
 const (
 	formatVersion = 1
 
-	pageEntries      = 32 // the most that a page holds on average
-	chunkPages       = 64 // pages in one value of the Pebble table
-	filterPieceBytes = 256 << 10
-	checksumBytes    = 4
-	timeSamples      = 32
-
-	// The first byte of a key. The values are in the table in this order.
-	chunkKey  = 'e'
-	filterKey = 'f'
-	headerKey = 'h'
+	pageEntries = 32 // the most that a page holds on average
+	timeSamples = 32
 )
 
-// slack is the spare room after a page that lets its narrow fields be loaded and stored as whole words.
-const slack = 8
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// pageChecksum starts from the page's number, so that a page in the wrong place does not pass.
-func pageChecksum(page int, records []byte) uint32 {
-	return crc32.Update(uint32(page), castagnoli, records)
-}
+var le = binary.LittleEndian
 
 // extent is what must be known of a file's entries before the first is written.
 type extent struct {
@@ -80,13 +64,15 @@ func layoutOf(x extent) layout {
 	}
 }
 
-func (l *layout) pages() int           { return 1 << l.pageBits }
-func (l *layout) pageOf(hi uint64) int { return scale(hi, l.pages()) }
+// Pages implements pages.Layout.
+func (l *layout) Pages() int { return 1 << l.pageBits }
+
+func (l *layout) pageOf(hi uint64) int { return pages.Scale(hi, l.Pages()) }
 
 // appendPage appends the page that holds entries.
-func (l *layout) appendPage(out []byte, page int, entries []Entry) []byte {
+func (l *layout) appendPage(out []byte, entries []Entry) []byte {
 	start, end := len(out), len(out)+len(entries)*l.width
-	out = slices.Grow(out, end-start+slack)[:end+slack]
+	out = slices.Grow(out, end-start+pages.Slack)[:end+pages.Slack]
 	for i := range entries {
 		// Each store overwrites the excess of the one before.
 		e, record := &entries[i], out[start+i*l.width:]
@@ -95,7 +81,7 @@ func (l *layout) appendPage(out []byte, page int, entries []Entry) []byte {
 		le.PutUint64(record[hiAt:], e.Hi)
 		le.PutUint64(record[l.timeAt:], uint64(e.Time-l.minTime))
 	}
-	return le.AppendUint32(out[:end], pageChecksum(page, out[start:end]))
+	return out[:end]
 }
 
 // decode reads the record at the start of data, which has slack.
@@ -117,7 +103,7 @@ type header struct {
 }
 
 func (h *header) encode() []byte {
-	out := make([]byte, 0, (5+len(h.times))*binary.MaxVarintLen64+h.pages())
+	out := make([]byte, 0, (5+len(h.times))*binary.MaxVarintLen64+h.Pages())
 	for _, n := range []uint64{
 		formatVersion, uint64(h.count), uint64(h.minTime), uint64(h.maxTime - h.minTime), uint64(h.filterChecksum),
 	} {
@@ -126,16 +112,11 @@ func (h *header) encode() []byte {
 	for _, t := range h.times {
 		out = binary.AppendUvarint(out, uint64(t-h.minTime))
 	}
-	for page := range h.pages() {
+	for page := range h.Pages() {
 		out = binary.AppendUvarint(out, uint64(h.before[page+1]-h.before[page]))
 	}
 	return out
 }
-
-var (
-	errFormat = errors.New("its format is unknown")
-	errHeader = errors.New("its header is inconsistent")
-)
 
 func decodeHeader(data []byte) (header, error) {
 	short := false
@@ -145,28 +126,28 @@ func decodeHeader(data []byte) (header, error) {
 		return n
 	}
 	if next() != formatVersion {
-		return header{}, errFormat
+		return header{}, pages.ErrFormat
 	}
 	count, minTime, span, checksum := next(), int64(next()), int64(next()), uint32(next())
 	if count == 0 || count > pageEntries*uint64(len(data)) {
-		return header{}, errHeader
+		return header{}, pages.ErrHeader
 	}
 	h := header{layout: layoutOf(extent{int(count), minTime, minTime + span}), filterChecksum: checksum}
 	h.times = make([]int64, min(h.count, timeSamples))
 	for i := range h.times {
 		h.times[i] = minTime + int64(next())
 	}
-	h.before = make([]uint32, h.pages()+1)
-	for page := range h.pages() {
+	h.before = make([]uint32, h.Pages()+1)
+	for page := range h.Pages() {
 		h.before[page+1] = h.before[page] + uint32(next())
 	}
-	if short || len(data) > 0 || int(h.before[h.pages()]) != h.count {
-		return header{}, errHeader
+	if short || len(data) > 0 || int(h.before[h.Pages()]) != h.count {
+		return header{}, pages.ErrHeader
 	}
 	return h, nil
 }
 
-// pageBytes returns the size of the pages [from, to).
-func (h *header) pageBytes(from, to int) int {
-	return int(h.before[to]-h.before[from])*h.width + (to-from)*checksumBytes
+// Bytes implements pages.Layout.
+func (h *header) Bytes(from, to int) int {
+	return int(h.before[to]-h.before[from])*h.width + (to-from)*pages.ChecksumBytes
 }

@@ -5,13 +5,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
+	"tidemark.dev/tidemark/runtime/pages"
 	"tidemark.dev/tidemark/runtime/statedir"
 )
 
 // mergeStepPages is how many pages' worth of entries a merge holds at once: about 512 KiB.
-const mergeStepPages = 8 * chunkPages
+const mergeStepPages = 8 * pages.PerChunk
 
 // Merge rewrites neighbouring files as one, without their forgotten entries.
 type Merge struct {
@@ -48,18 +47,18 @@ func (s *Set) Merge() (run func(context.Context) error, finish func()) {
 func (m *Merge) Run(ctx context.Context) error {
 	r := mergeReader{Merge: m}
 	for _, f := range m.inputs {
-		content, err := f.open(m.dir)
+		content, err := f.NewReader()
 		if err != nil {
 			return err
 		}
-		defer closeContent(content)
+		defer content.Close()
 		r.contents = append(r.contents, content)
 	}
 	x, err := r.liveExtent(ctx)
 	if err == nil && x.count > 0 {
 		m.output, err = write(m.dir, x, func(w *writer) error {
 			steps := stepsFor(x)
-			return r.scan(ctx, steps, func(entries []Entry) error { return w.add(entries, w.pages()/steps) })
+			return r.scan(ctx, steps, func(entries []Entry) error { return w.add(entries, w.Pages()/steps) })
 		})
 	}
 	m.succeeded = err == nil
@@ -86,7 +85,7 @@ func (s *Set) Finish(m *Merge) {
 // mergeReader reads the inputs of a merge through descriptors of its own.
 type mergeReader struct {
 	*Merge
-	contents []vfs.File
+	contents []*pages.Reader
 	entries  []Entry
 	buffer   []byte
 }
@@ -94,7 +93,7 @@ type mergeReader struct {
 // stepsFor returns into how many equal ranges of hashes to cut x. It is a power of two, so each is whole chunks.
 func stepsFor(x extent) int {
 	l := layoutOf(x)
-	return max(1, l.pages()/mergeStepPages)
+	return max(1, l.Pages()/mergeStepPages)
 }
 
 // liveExtent reads the inputs only if their headers cannot tell, because some entries are forgotten.

@@ -111,13 +111,13 @@ func (s *Set) Observe(entries []Entry, verdicts []Verdict) error {
 // search gives their verdicts to the entries that are live in f.
 func (s *Set) search(f *file, entries []Entry, verdicts []Verdict) error {
 	var candidates [passSize]uint8
-	for _, i := range f.filter.match(entries, &candidates) {
+	for _, i := range match(f.Filter, entries, &candidates) {
 		e := &entries[i]
 		if verdicts[i] != New || e.Time <= s.forgotten {
 			continue
 		}
 		var err error
-		if verdicts[i], err = f.lookup(s.dir, e, s.forgotten, &s.page, s.ages); err != nil {
+		if verdicts[i], err = f.lookup(e, s.forgotten, &s.page, s.ages); err != nil {
 			return err
 		}
 	}
@@ -145,8 +145,8 @@ func (s *Set) expire() {
 }
 
 func (s *Set) release(f *file) {
-	f.close()
-	s.released = append(s.released, f.File)
+	f.Close()
+	s.released = append(s.released, f.File.File)
 	s.planned = false
 }
 
@@ -159,7 +159,7 @@ func (s *Set) Flush() ([]statedir.File, error) {
 	s.table.shrink(used)
 	files := make([]statedir.File, len(s.files))
 	for i, f := range s.files {
-		files[i] = f.File
+		files[i] = f.File.File
 	}
 	return files, nil
 }
@@ -168,7 +168,7 @@ func (s *Set) flushTable() error {
 	s.planned = false
 	live := dropForgotten(s.table.entries, s.forgotten)
 	if len(live) > 0 {
-		f, err := write(s.dir, extentOf(live), func(w *writer) error { return w.add(live, w.pages()) })
+		f, err := write(s.dir, extentOf(live), func(w *writer) error { return w.add(live, w.Pages()) })
 		if err != nil {
 			return err
 		}
@@ -205,6 +205,6 @@ func (s *Set) Size() (bytes, entries int64) {
 // Close closes the files without flushing. A merge that is still running is not disturbed.
 func (s *Set) Close() {
 	for _, f := range s.files {
-		f.close()
+		f.Close()
 	}
 }

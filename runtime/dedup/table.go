@@ -1,6 +1,6 @@
 package dedup
 
-import "math/bits"
+import "tidemark.dev/tidemark/runtime/pages"
 
 const (
 	entryBytes    = 32
@@ -65,17 +65,11 @@ func (t *table) reset() {
 	}
 }
 
-// scale maps a hash onto [0, n), keeping its order.
-func scale(hash uint64, n int) int {
-	i, _ := bits.Mul64(hash, uint64(n))
-	return int(i)
-}
-
 func tagOf(e *Entry) uint32 { return uint32(e.Lo) &^ positionMask }
 
 // find returns the entry with the ID of e, or else the free slot for it.
 func (t *table) find(e *Entry) (*uint32, *Entry) {
-	for i := scale(e.Hi, len(t.slots)); ; {
+	for i := pages.Scale(e.Hi, len(t.slots)); ; {
 		slot := &t.slots[i]
 		if *slot == 0 {
 			return slot, nil
@@ -98,7 +92,7 @@ func (t *table) find(e *Entry) (*uint32, *Entry) {
 func (t *table) touch(entries []Entry) (sum uint32) {
 	slots := t.slots
 	for i := range entries {
-		sum += slots[scale(entries[i].Hi, len(slots))]
+		sum += slots[pages.Scale(entries[i].Hi, len(slots))]
 	}
 	return sum
 }

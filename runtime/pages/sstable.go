@@ -1,4 +1,4 @@
-package dedup
+package pages
 
 import (
 	"bufio"
@@ -90,13 +90,13 @@ func readTable(content vfs.File, size int64) (ends []int64, last []byte, err err
 func checkFooter(content io.ReaderAt, size int64) error {
 	footer := make([]byte, footerBytes)
 	if size < footerBytes {
-		return errFormat
+		return ErrFormat
 	}
 	if _, err := content.ReadAt(footer, size-footerBytes); err != nil {
 		return err
 	}
 	if footer[0] != byte(tableOptions.Checksum) || string(footer[footerBytes-len(footerSuffix):]) != footerSuffix {
-		return errFormat
+		return ErrFormat
 	}
 	handles := footer[1:]
 	for range 2 {

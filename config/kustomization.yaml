@@ -2,6 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - crd/tidemark.dev_fraudpipelines.yaml
   - crd/tidemark.dev_ledgerreconciliations.yaml
   - crd/tidemark.dev_revenuepipelines.yaml
   - crd/tidemark.dev_revenuerecounts.yaml

@@ -29,4 +29,5 @@ var RevenueKind = PipelineKind{"RevenuePipeline", func() Pipeline { return new(R
 var PipelineKinds = []PipelineKind{
 	RevenueKind,
 	{"TrendingPipeline", func() Pipeline { return new(TrendingPipeline) }, func() runtime.Object { return new(TrendingPipelineList) }},
+	{"FraudPipeline", func() Pipeline { return new(FraudPipeline) }, func() runtime.Object { return new(FraudPipelineList) }},
 }

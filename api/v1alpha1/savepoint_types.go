@@ -47,7 +47,7 @@ type SavepointSpec struct {
 type PipelineReference struct {
 	// Kind is the pipeline's kind.
 	// +kubebuilder:default=RevenuePipeline
-	// +kubebuilder:validation:Enum=RevenuePipeline;TrendingPipeline
+	// +kubebuilder:validation:Enum=RevenuePipeline;TrendingPipeline;FraudPipeline
 	Kind string `json:"kind,omitempty"`
 	// Name is the pipeline's name.
 	// +kubebuilder:validation:MinLength=1

@@ -61,6 +61,8 @@ func keepRawInvalid(config *control.Config) {
 		config.Revenue.KeepRawInvalid = true
 	case config.Trending != nil:
 		config.Trending.KeepRawInvalid = true
+	case config.Fraud != nil:
+		config.Fraud.KeepRawInvalid = true
 	}
 }
 
@@ -119,7 +121,11 @@ func summarise(out io.Writer, result filerun.Result, job filerun.Job) error {
 		}
 		text.WriteString(strings.TrimRight(fmt.Sprintf("%12d %-11s %s", line.count, line.what, line.where), " ") + "\n")
 	}
-	fmt.Fprintf(&text, "%12d bytes of state for %d IDs\n", result.StateBytes, result.StateEntries)
+	if job.Config.Fraud != nil {
+		fmt.Fprintf(&text, "%12d of the counted swipes are declined\n%12d bytes of state\n", result.Declined, result.StateBytes)
+	} else {
+		fmt.Fprintf(&text, "%12d bytes of state for %d IDs\n", result.StateBytes, result.StateEntries)
+	}
 	if o := result.Overflow; o.Events > 0 {
 		fmt.Fprintf(&text, "warning: %d events are summed as (other), beyond window.maxGroups; the dimension %s has the most values\n", o.Events, o.Dimension)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"tidemark.dev/tidemark/api/manifest"
 	"tidemark.dev/tidemark/runtime/display"
-	"tidemark.dev/tidemark/runtime/event"
 	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/kafka"
 	"tidemark.dev/tidemark/runtime/registry"
@@ -52,14 +51,15 @@ func (f *sampleFlags) try(command *cobra.Command, files []string, use func(sampl
 	if err != nil {
 		return err
 	}
-	job := sample.Job{Config: config, Format: registry.Format(command.Context(), config.Pipeline().Input, f.secrets), Files: len(files) > 0, Limit: f.records, Now: time.Now()}
-	if job.Workload, err = workload.For(config); err != nil {
+	rules, err := workload.For(config)
+	if err != nil {
 		return err
 	}
+	job := sample.Job{Config: config, Workload: rules, Format: registry.Format(command.Context(), config.Pipeline().Input, f.secrets), Files: len(files) > 0, Limit: f.records, Now: time.Now()}
 	if !job.Files {
 		return f.tryTopics(command, job, use)
 	}
-	if job.Sample, err = sample.Files(files, job.Workload.(interface{ Events() *event.Rules }).Events().Files()); err != nil {
+	if job.Sample, err = sample.Files(files, rules.Events().Files()); err != nil {
 		return err
 	}
 	defer job.Sample.Close()

@@ -19,6 +19,7 @@ data:
     end
     return {status = status, message = ready.message}
   resource.customizations.health.tidemark.dev_TrendingPipeline: *health
+  resource.customizations.health.tidemark.dev_FraudPipeline: *health
   resource.customizations.health.tidemark.dev_RevenueRecount: *health
   resource.customizations.health.tidemark.dev_Savepoint: *health
   resource.customizations.health.tidemark.dev_LedgerReconciliation: *health
@@ -36,3 +37,4 @@ data:
           obj.spec.suspend = nil
           return obj
   resource.customizations.actions.tidemark.dev_TrendingPipeline: *actions
+  resource.customizations.actions.tidemark.dev_FraudPipeline: *actions

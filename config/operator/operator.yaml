@@ -68,9 +68,9 @@ metadata:
   name: tidemark-operator-tidemark-system
 rules:
   # patch sets the finalizer.
-  - {apiGroups: [tidemark.dev], resources: ["revenuepipelines","trendingpipelines"], verbs: [get, list, watch, patch]}
+  - {apiGroups: [tidemark.dev], resources: ["revenuepipelines","trendingpipelines","fraudpipelines"], verbs: [get, list, watch, patch]}
   - {apiGroups: [tidemark.dev], resources: [revenuerecounts, savepoints], verbs: [get, list, watch, create, delete]}
-  - {apiGroups: [tidemark.dev], resources: [revenuepipelines/status, trendingpipelines/status, revenuerecounts/status, savepoints/status], verbs: [update]}
+  - {apiGroups: [tidemark.dev], resources: [revenuepipelines/status, trendingpipelines/status, fraudpipelines/status, revenuerecounts/status, savepoints/status], verbs: [update]}
   - {apiGroups: [tidemark.dev], resources: [ledgerreconciliations], verbs: [get, list, watch]}
   - {apiGroups: [tidemark.dev], resources: [ledgerreconciliations/status], verbs: [update]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, create, delete]}
@@ -91,7 +91,7 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
-  - {apiGroups: [tidemark.dev], resources: [revenuepipelines, revenuepipelines/scale, trendingpipelines, trendingpipelines/scale, ledgerreconciliations, revenuerecounts, savepoints], verbs: [create, update, patch, delete, deletecollection]}
+  - {apiGroups: [tidemark.dev], resources: [revenuepipelines, revenuepipelines/scale, trendingpipelines, trendingpipelines/scale, fraudpipelines, fraudpipelines/scale, ledgerreconciliations, revenuerecounts, savepoints], verbs: [create, update, patch, delete, deletecollection]}
 ---
 # Source: tidemark/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -101,7 +101,7 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-  - {apiGroups: [tidemark.dev], resources: [revenuepipelines, revenuepipelines/scale, trendingpipelines, trendingpipelines/scale, ledgerreconciliations, revenuerecounts, savepoints], verbs: [get, list, watch]}
+  - {apiGroups: [tidemark.dev], resources: [revenuepipelines, revenuepipelines/scale, trendingpipelines, trendingpipelines/scale, fraudpipelines, fraudpipelines/scale, ledgerreconciliations, revenuerecounts, savepoints], verbs: [get, list, watch]}
 ---
 # Source: tidemark/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

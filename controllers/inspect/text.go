@@ -66,6 +66,9 @@ func (s *Status) summary(page *display.Page) {
 			display.Count(c.Counted) + " counted", display.Count(c.Duplicates) + " duplicates", display.Count(c.Conflicts) + " conflicts",
 			display.Count(c.TooLate) + " too late", display.Count(c.Invalid) + " invalid", display.Count(c.Filtered) + " filtered",
 		}, ", ")})
+		if totals.Declined > 0 {
+			rows = append(rows, []string{"Declined", display.Count(totals.Declined)})
+		}
 		if totals.LastInvalid != "" {
 			rows = append(rows, []string{"Last invalid", totals.LastInvalid})
 		}

@@ -8,6 +8,7 @@ import (
 
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/exchange"
 	"tidemark.dev/tidemark/runtime/exchange/kafkaexchange"
 	"tidemark.dev/tidemark/runtime/generation"
@@ -29,6 +30,7 @@ import (
 type opener struct {
 	config  *control.Config
 	spec    *v1alpha1.PipelineSpec
+	rules   engine.Workload
 	secrets secret.Dir
 	closers []func()
 }
@@ -36,6 +38,9 @@ type opener struct {
 // Site returns a pipeline's connections. Each reaches its server only when it is used.
 func Site(ctx context.Context, config *control.Config, secrets secret.Dir) (_ *generation.Site, err error) {
 	o := &opener{config: config, spec: config.Pipeline(), secrets: secrets}
+	if o.rules, err = workload.For(config); err != nil {
+		return nil, err
+	}
 	defer func() {
 		if err != nil {
 			o.close()
@@ -78,7 +83,9 @@ func (o *opener) close() {
 }
 
 func (o *opener) kafka(own *v1alpha1.KafkaCluster) kafka.Cluster {
-	return kafka.New(*cmp.Or(own, &o.spec.Kafka), o.secrets)
+	cluster := kafka.New(*cmp.Or(own, &o.spec.Kafka), o.secrets)
+	cluster.Urgent = o.rules.Timing().Urgent
+	return cluster
 }
 
 func (o *opener) store(ctx context.Context, spec v1alpha1.ObjectStore) (store.Store, func(), error) {
@@ -97,19 +104,16 @@ func (o *opener) exchange() (exchange.Log, func(), error) {
 }
 
 func (o *opener) sinks(ctx context.Context) ([]sink.Sink, error) {
-	rules, err := workload.For(o.config)
-	if err != nil {
-		return nil, err
-	}
+	outputs := o.rules.Outputs()
 	var sinks []sink.Sink
 	for _, spec := range o.spec.Sinks {
 		switch {
 		case spec.Kafka != nil:
-			sinks = append(sinks, kafkasink.New(o.kafka(spec.Kafka.Cluster), spec.Kafka.Topic, o.config.Identity(), rules.Outputs()))
+			sinks = append(sinks, kafkasink.New(o.kafka(spec.Kafka.Cluster), spec.Kafka.Topic, o.config.Identity(), outputs))
 		case spec.Postgres != nil:
-			sinks = append(sinks, pgsink.New(*spec.Postgres, o.secrets, o.config.Name, o.config.Identity(), rules.Outputs()))
+			sinks = append(sinks, pgsink.New(*spec.Postgres, o.secrets, o.config.Name, o.config.Identity(), outputs))
 		case spec.Redis != nil:
-			sinks = append(sinks, redissink.New(*spec.Redis, o.secrets, o.config.Identity(), rules.Outputs()))
+			sinks = append(sinks, redissink.New(*spec.Redis, o.secrets, o.config.Identity(), outputs))
 		case spec.Files != nil:
 			root, closeRoot, err := o.store(ctx, *spec.Files)
 			if err != nil {
@@ -117,7 +121,7 @@ func (o *opener) sinks(ctx context.Context) ([]sink.Sink, error) {
 			}
 			prefix := o.config.Namespace + "/" + o.config.Name + "/"
 			o.closers = append(o.closers, closeRoot)
-			sinks = append(sinks, objectsink.New(store.Sub(root, prefix), bucket.Join(spec.Files.URL, prefix), rules.Outputs()))
+			sinks = append(sinks, objectsink.New(store.Sub(root, prefix), bucket.Join(spec.Files.URL, prefix), outputs))
 		}
 	}
 	return sinks, nil

@@ -29,6 +29,7 @@ type Config struct {
 	// One of these is the spec, with its defaults applied.
 	Revenue  *v1alpha1.RevenuePipelineSpec  `json:"revenue,omitempty"`
 	Trending *v1alpha1.TrendingPipelineSpec `json:"trending,omitempty"`
+	Fraud    *v1alpha1.FraudPipelineSpec    `json:"fraud,omitempty"`
 
 	// Workers maps a pod's name to its duties. The reader of a source partition runs beside one of the shards.
 	// The worker that runs the merger leads: it starts generations and takes savepoints.
@@ -76,13 +77,15 @@ func ConfigOf(pipeline v1alpha1.Pipeline) (c Config) {
 		c.Revenue = p.Spec.DeepCopy()
 	case *v1alpha1.TrendingPipeline:
 		c.Trending = p.Spec.DeepCopy()
+	case *v1alpha1.FraudPipeline:
+		c.Fraud = p.Spec.DeepCopy()
 	}
 	return c
 }
 
 // Spec returns a Config that holds the spec and nothing else.
 func (c *Config) Spec() Config {
-	return Config{Version: c.Version, Revenue: c.Revenue, Trending: c.Trending}
+	return Config{Version: c.Version, Revenue: c.Revenue, Trending: c.Trending, Fraud: c.Fraud}
 }
 
 func (c *Config) held() (kind string, spec *v1alpha1.PipelineSpec) {
@@ -91,6 +94,8 @@ func (c *Config) held() (kind string, spec *v1alpha1.PipelineSpec) {
 		return "RevenuePipeline", &c.Revenue.PipelineSpec
 	case c.Trending != nil:
 		return "TrendingPipeline", &c.Trending.PipelineSpec
+	case c.Fraud != nil:
+		return "FraudPipeline", &c.Fraud.PipelineSpec
 	}
 	return "", nil
 }

@@ -135,6 +135,8 @@ type Totals struct {
 	Counters  Counters  `json:"counters"`
 	Verdicts  Verdicts  `json:"verdicts,omitzero"`
 	Watermark time.Time `json:"watermark,omitzero"`
+	// Declined counts the swipes among Counters.Counted that were.
+	Declined int64 `json:"declined,omitempty"`
 	// CatchingUp says that a new generation holds back results until it has reached the source's end as of its start.
 	CatchingUp bool `json:"catchingUp,omitempty"`
 	// LastInvalid is the reason for the latest invalid record. It holds none of the record's content.

@@ -38,8 +38,10 @@ func (s *Shard) Process(m exchange.Message) ([]byte, error) {
 	now, sent := Progress{s.state.Watermark, s.state.Tick, s.survey.Behind && s.state.Sent.Behind}, s.state.Sent
 	s.logic.Advance(now.Watermark)
 	crossed := now.Watermark >= s.timing.NextBoundary(sent.Watermark)
-	if crossed || now.Tick >= s.timing.NextEmit(sent.Tick) || now.Behind != sent.Behind || s.logic.Buffered() >= drainBytes {
-		return s.flush(now, crossed), nil
+	// Marks go with each frame that can make rows that are never revised, so that no later generation repeats them.
+	final := crossed || s.timing.Urgent && s.logic.Buffered() > 0
+	if final || now.Tick >= s.timing.NextEmit(sent.Tick) || now.Behind != sent.Behind || s.logic.Buffered() >= drainBytes {
+		return s.flush(now, final), nil
 	}
 	return nil, nil
 }

@@ -25,6 +25,8 @@ func Time(millis int64) time.Time {
 type Timing struct {
 	OutOfOrderness, IdleTimeout, EmitInterval int64
 	Window, Lateness                          int64
+	// Urgent says that somebody waits for each record's row, so nothing lingers on its way to the sinks.
+	Urgent bool
 }
 
 // String is stored with a run's state, so it does not follow the type's layout.

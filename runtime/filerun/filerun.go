@@ -18,9 +18,6 @@ import (
 
 	"tidemark.dev/tidemark/runtime/checkpoint"
 	"tidemark.dev/tidemark/runtime/control"
-	"tidemark.dev/tidemark/runtime/engine"
-	"tidemark.dev/tidemark/runtime/event"
-	"tidemark.dev/tidemark/runtime/files"
 	"tidemark.dev/tidemark/runtime/statedir"
 	"tidemark.dev/tidemark/runtime/store"
 	"tidemark.dev/tidemark/runtime/workload"
@@ -53,7 +50,7 @@ type Result struct {
 // run is one process's part of a job.
 type run struct {
 	Job
-	rules   engine.Workload
+	rules   workload.Rules
 	inputs  []*input
 	outputs outputs
 	store   *store.Dir
@@ -100,10 +97,7 @@ func Run(ctx context.Context, job Job) (Result, error) {
 }
 
 func (r *run) openInputs() error {
-	options := files.Options{CSV: r.Config.Pipeline().Input.CSV}
-	if rules, ok := r.rules.(interface{ Events() *event.Rules }); ok {
-		options = rules.Events().Files()
-	}
+	options := r.rules.Events().Files()
 	for i, name := range names(r.Files) {
 		path := r.Files[i]
 		in, err := openInput(path, name, len(r.Files), options)

@@ -32,6 +32,9 @@ const (
 
 // Cluster makes clients of one Kafka cluster.
 type Cluster struct {
+	// Urgent says that somebody waits for each record, so its users send and fetch at once, in more requests.
+	Urgent bool
+
 	spec    v1alpha1.KafkaCluster
 	secrets secret.Dir
 	// mechanism is shared by the clients, so that they share tokens.

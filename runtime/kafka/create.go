@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,8 +21,10 @@ type TopicSpec struct {
 	Partitions int
 	// Replicas of zero means the number of brokers, at most 3.
 	Replicas int
-	// Compacted keeps the newest record of each key. Otherwise every record stays until it is trimmed.
+	// Compacted keeps the newest record of each key. Otherwise every record stays until it is trimmed or, if there
+	// is a Retention, that old.
 	Compacted bool
+	Retention time.Duration
 	// SegmentAge bounds the wait until space can be freed: Kafka deletes and compacts only closed segments.
 	SegmentAge time.Duration
 }
@@ -42,7 +45,7 @@ func (s TopicSpec) settings(replicas int) map[string]*string {
 	}
 	return map[string]*string{
 		"cleanup.policy":                 &policy,
-		"retention.ms":                   new("-1"),
+		"retention.ms":                   new(strconv.FormatInt(cmp.Or(s.Retention.Milliseconds(), -1), 10)),
 		"retention.bytes":                new("-1"),
 		"unclean.leader.election.enable": new("false"),
 		"min.insync.replicas":            new(strconv.Itoa(safeInSync(replicas))),

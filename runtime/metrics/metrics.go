@@ -193,6 +193,7 @@ func (c *Collector) totals(s scrape, status control.Status) {
 		}
 	}
 	rising(overflowEvents, status.Totals.Overflow.Events)
+	rising(declined, status.Totals.Declined)
 	s.counter(rejectedRevisions, status.Totals.RejectedRevisions)
 	s.flag(catchingUp, status.Totals.CatchingUp)
 }

@@ -41,6 +41,7 @@ var (
 	events            = describe("events_total", "Valid events by verdict. The early ones are also on_time.", "generation", "verdict")
 	amount            = describe("amount", "The money of the valid events by verdict. Refunds lower it.", "generation", "verdict")
 	overflowEvents    = describe("overflow_events_total", "Events summed under (other) because their window had window.maxGroups rows.", "generation")
+	declined          = describe("declined_total", "Swipes that a FraudPipeline has declined, of those counted.", "generation")
 	rejectedRevisions = describe("rejected_revisions_total", "Rows that the sinks refused as out of date.")
 	catchingUp        = describe("catching_up", "Whether a new generation holds back results until it has caught up.")
 )

@@ -4,6 +4,7 @@ import (
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/money"
+	"tidemark.dev/tidemark/runtime/verdict"
 )
 
 // amendments say, by event ID, what counts instead of what was sent. An exclusion is the zero Sum.
@@ -27,8 +28,10 @@ func newAmendments(spec v1alpha1.Amendments) (amendments, error) {
 	return all, nil
 }
 
-func (a amendments) apply(id []byte, sent Sum) (Sum, bool) {
-	if instead, ok := a[string(id)]; ok {
+func (a amendments) apply(id verdict.ID, sent Sum) (Sum, bool) {
+	if len(a) == 0 {
+		return sent, false
+	} else if instead, ok := a[id.String()]; ok {
 		return instead, true
 	}
 	return sent, false

@@ -129,7 +129,7 @@ func (c *counter) amend(f *figures, i *instance) bool {
 	if !stands && !asked {
 		return false
 	}
-	c.amended[string(i.ID)] = true
+	c.amended[i.ID.String()] = true
 	change := after.minus(sent)
 	f.Recount, f.Causes[Amended] = f.Recount.plus(change), f.Causes[Amended].plus(change)
 	f.newlyAmended = f.newlyAmended || after != before

@@ -33,7 +33,7 @@ type Copy struct {
 
 func (g *gathering) describe(i *instance) Copy {
 	c := Copy{
-		Place: g.places[i.at.place], Offset: i.at.offset, ID: string(i.ID), Amount: i.Amount, Dimensions: g.rules.DimensionsJSON(i.Dimensions),
+		Place: g.places[i.at.place], Offset: i.at.offset, ID: i.ID.String(), Amount: i.Amount, Dimensions: g.rules.DimensionsJSON(i.Dimensions),
 		Time: i.Time, Seen: i.Seen, Start: engine.Floor(i.Time, g.timing.Window), Disputed: i.disputed,
 		Stream: "counted", Recount: [...]string{original: "counted", repeat: "duplicate", reuse: "conflict", quarantined: "conflict"}[i.role],
 	}

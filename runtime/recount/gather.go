@@ -1,6 +1,7 @@
 package recount
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"tidemark.dev/tidemark/runtime/batch"
 	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/revenue"
+	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
@@ -112,6 +114,7 @@ type feeder struct {
 
 func (g *gathering) newFeeder() (*feeder, Visitor, error) {
 	f, now := &feeder{writer: g.shuffle.Writer(), index: -1}, g.Now.UnixMilli()
+	only := verdict.IDOf(g.only)
 	parser, err := g.rules.NewParser(g.Format)
 	return f, func(record *decode.Record) (err error) {
 		if place := (Place{record.Topic, record.Partition}); place != f.place || f.index < 0 {
@@ -122,10 +125,10 @@ func (g *gathering) newFeeder() (*feeder, Visitor, error) {
 		if f.record, _, err = parser.Parse(header, record, now); err != nil {
 			return fmt.Errorf("%s, record %d: %w", record.Topic, record.Offset, err)
 		}
-		switch id := revenue.PurchaseID(f.record[len(header):]); {
-		case id != nil && (g.only == "" || g.only == string(id)):
-			return f.writer.Add(xxh3.Hash(id), f.record)
-		case id == nil && g.invalid != nil:
+		switch id, valid := revenue.PurchaseID(f.record[len(header):]); {
+		case valid && (g.only == "" || bytes.Equal(id.Packed, only.Packed)):
+			return f.writer.Add(xxh3.Hash(id.Packed), f.record)
+		case !valid && g.invalid != nil:
 			if reason := revenue.InvalidReason(f.record[len(header):]); reason != "" {
 				g.invalid(record, reason)
 			}
@@ -153,6 +156,6 @@ func (g *gathering) addListed(ctx context.Context, output int, writer *batch.Wri
 			row.Topic, row.Offset = row.File, row.Line
 		}
 		record = appendHeader(record[:0], output, position{g.index(Place{row.Topic, row.Partition}), row.Offset})
-		return writer.Add(xxh3.HashString(row.ID), record)
+		return writer.Add(xxh3.Hash(verdict.IDOf(row.ID).Packed), record)
 	})
 }

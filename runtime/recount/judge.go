@@ -178,10 +178,10 @@ func (j *judge) judgeCopies(each copies) error {
 	c := &j.instance
 	err := each(func(listed int, at position, encoded []byte) error {
 		c.Read(encoded)
-		e := j.events[string(c.ID)]
+		e := j.events[string(c.ID.Packed)]
 		if e == nil {
 			e = new(event)
-			j.events[string(c.ID)] = e
+			j.events[string(c.ID.Packed)] = e
 		}
 		if listed == revenue.Conflicts {
 			e.disputed = true
@@ -207,7 +207,7 @@ func (j *judge) judgeCopies(each copies) error {
 	return each(func(listed int, at position, encoded []byte) error {
 		*c = instance{at: at, listed: listed, role: quarantined, unread: j.unread(at)}
 		c.Read(encoded)
-		e := j.events[string(c.ID)]
+		e := j.events[string(c.ID.Packed)]
 		c.disputed = e.disputed
 		if listed != revenue.Conflicts {
 			p := j.payloads[payloadKey{e, c.Fingerprint}]

@@ -1,13 +1,9 @@
 package revenue
 
-import (
-	"tidemark.dev/tidemark/runtime/verdict"
-	"tidemark.dev/tidemark/runtime/wire"
-)
+import "tidemark.dev/tidemark/runtime/wire"
 
-// buffer holds what a shard will send with its next frame.
+// buffer is a shard's verdict.Buffer.
 type buffer struct {
-	verdicts verdict.Buffer
 	// groups is keyed by window start and dimensions. Empty ones are kept for reuse.
 	groups  map[string]*partial
 	touched []*partial
@@ -58,10 +54,9 @@ func (b *buffer) tally(at booking) *tally {
 	return &b.recent.tally
 }
 
-func (b *buffer) Buffered() int { return b.bytes + b.verdicts.Bytes() }
+func (b *buffer) Bytes() int { return b.bytes }
 
-func (b *buffer) each(emit func(payload []byte)) {
-	b.verdicts.Each(emit)
+func (b *buffer) Each(emit func(payload []byte)) {
 	for _, group := range b.touched {
 		b.scratch = append(group.append(append(b.scratch[:0], kindSum)), group.key...)
 		emit(b.scratch)
@@ -72,8 +67,7 @@ func (b *buffer) each(emit func(payload []byte)) {
 	}
 }
 
-func (b *buffer) Drain(emit func(payload []byte)) {
-	b.each(emit)
+func (b *buffer) Reset() {
 	for _, group := range b.touched {
 		group.sum = sum{}
 	}
@@ -83,21 +77,17 @@ func (b *buffer) Drain(emit func(payload []byte)) {
 	clear(b.byBooking)
 	b.tallies, b.recent = b.tallies[:0], nil
 	b.touched, b.bytes = b.touched[:0], 0
-	b.verdicts.Reset()
 }
 
-// restore takes back a payload of each.
-func (b *buffer) restore(payload []byte) error {
-	in := wire.NewReader(payload)
-	switch in.Uint() {
+func (b *buffer) Restore(kind int64, in *wire.Reader) {
+	switch kind {
 	case kindSum:
-		more := readSum(&in)
+		more := readSum(in)
 		b.add(in.Rest(), more)
 	case kindTally:
-		more := readBookedTally(&in)
+		more := readBookedTally(in)
 		b.tally(more.booking).add(&more.tally)
 	default:
-		return b.verdicts.Restore(payload)
+		in.Fail()
 	}
-	return in.Err()
 }

@@ -3,14 +3,10 @@ package revenue
 import (
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
-	"tidemark.dev/tidemark/runtime/event"
 )
 
 // recentWindows bounds Totals.Windows. It is a day of hours and the hour under way.
 const recentWindows = 25
-
-// Reader implements event.Parser.
-func (p *parser) Reader() *event.Reader { return p.reader }
 
 // recent sums up the newest open windows. It reads their tallies, so its cost does not grow with the dimensions.
 func (m *merger) recent() (recent []control.Window) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
@@ -17,10 +16,9 @@ type ledger struct {
 	// Windows have been published as FINAL through closedThrough, and as ON_TIME through endedThrough.
 	closedThrough, endedThrough int64
 	// tick is when estimates last went out.
-	tick        int64
-	counters    control.Counters
-	total       tally
-	lastInvalid string
+	tick     int64
+	verdicts verdict.Tally
+	total    tally
 	// valued has a bit for each dimension that some counted event had, and one more for any event.
 	valued int64
 	// overflowed counts the events beyond window.maxGroups, and crowdedBy indexes the dimension that is to blame.
@@ -144,7 +142,7 @@ func (l *ledger) encode() []byte {
 	for _, n := range l.numbers() {
 		saved = wire.AppendInt(saved, *n)
 	}
-	saved = wire.AppendBytes(verdict.AppendCounters(saved, l.counters), l.lastInvalid)
+	saved = l.verdicts.Append(saved)
 	saved = wire.AppendUint(l.total.append(saved), len(l.windows))
 	for _, w := range l.windows {
 		saved = wire.AppendUint(wire.AppendInt(saved, w.start), len(w.all))
@@ -172,8 +170,7 @@ func (l *ledger) decode(saved []byte) error {
 	for _, n := range l.numbers() {
 		*n = in.Int()
 	}
-	verdict.AddCounters(&l.counters, &in)
-	l.lastInvalid, l.total = string(in.Bytes()), readTally(&in)
+	l.verdicts, l.total = verdict.ReadTally(&in), readTally(&in)
 	for range in.Count() {
 		w := l.window(in.Int())
 		for range in.Count() {

@@ -26,6 +26,7 @@ const tallyTicks = 6
 // merger adds up the shards' sums and decides when each window is published.
 type merger struct {
 	*Rules
+	verdict.Clerk
 	ledger
 	rows    renderer
 	other   string
@@ -35,6 +36,7 @@ type merger struct {
 // OpenMerger implements engine.Workload.
 func (r *Rules) OpenMerger(origin engine.Origin, saved []byte, _ engine.Disk) (engine.MergerLogic, error) {
 	m := &merger{Rules: r, rows: newRenderer(r, origin), other: r.OverflowDimensions()}
+	m.Clerk = verdict.Clerk{Origin: origin, Tally: &m.verdicts, Outputs: len(r.Outputs()), Combine: m.combine, AppendFields: r.appendFields}
 	if err := m.decode(saved); err != nil {
 		return nil, err
 	}
@@ -44,29 +46,14 @@ func (r *Rules) OpenMerger(origin engine.Origin, saved []byte, _ engine.Disk) (e
 	return m, nil
 }
 
-func (m *merger) Apply(records []engine.Record, out *engine.Output) error {
-	for _, record := range records {
-		in := wire.NewReader(record.Payload)
-		switch in.Uint() {
-		case kindSum:
-			if err := m.addSum(&in); err != nil {
-				return err
-			}
-		case kindTally:
-			if err := m.addTally(&in); err != nil {
-				return err
-			}
-		case kindCounters:
-			verdict.AddCounters(&m.counters, &in)
-		case kindSide:
-			m.divert(&in, record.Settled, out)
-		default:
-			in.Fail()
-		}
-		if err := in.Err(); err != nil {
-			return fmt.Errorf("decode a shard's payload: %w", err)
-		}
+func (m *merger) combine(kind int64, in *wire.Reader, _ bool, _ *engine.Output) error {
+	switch kind {
+	case kindSum:
+		return m.addSum(in)
+	case kindTally:
+		return m.addTally(in)
 	}
+	in.Fail()
 	return nil
 }
 
@@ -109,25 +96,6 @@ func (m *merger) addTally(in *wire.Reader) error {
 	row.add(&more.tally)
 	row.changed = true
 	return nil
-}
-
-// divert writes a record to its side output, unless the sinks have it already.
-func (m *merger) divert(in *wire.Reader, settled bool, out *engine.Output) {
-	output, at := verdict.ReadSide(in)
-	switch kind := in.Uint(); {
-	case kind == kindPurchase && (output == TooLate || output == Conflicts):
-		var p purchase
-		p.read(in)
-		m.scratch = m.appendFields(m.scratch[:0], &p)
-	case kind == kindInvalid && output == Invalid:
-		invalid := verdict.ReadInvalid(in)
-		m.scratch, m.lastInvalid = invalid.AppendFields(m.scratch[:0]), string(invalid.Reason)
-	default:
-		in.Fail()
-	}
-	if in.Err() == nil && !settled {
-		verdict.AddRow(out, output, &m.rows.origin, at, m.scratch)
-	}
 }
 
 // noteValues records which dimensions have ever had a value.
@@ -211,7 +179,8 @@ func (m *merger) Tables() []statedir.Table { return nil }
 func (m *merger) ClosedThrough() int64 { return m.closedThrough }
 
 func (m *merger) Totals() control.Totals {
-	totals := control.Totals{Counters: m.counters, LastInvalid: m.lastInvalid, Overflow: m.overflowTotals()}
+	totals := m.verdicts.Totals()
+	totals.Overflow = m.overflowTotals()
 	of := func(v int) control.Sum {
 		return control.Sum{Count: m.total[v].count, Amount: m.total[v].amount.String()}
 	}

@@ -62,27 +62,8 @@ type parser struct {
 // NewParser implements engine.Workload.
 func (r *Rules) NewParser(format decode.Format) (engine.Parser, error) {
 	reader, err := r.events.NewReader(format)
-	return &parser{
-		Rules: r, reader: reader,
-		safeDimensions: (maxDimensionsBytes - len(r.appendDimensions(nil, nil))) / len(`\u0000`),
-	}, err
-}
-
-func (p *parser) Parse(dst []byte, record *decode.Record, now int64) ([]byte, engine.Proposal, error) {
-	e, err := p.reader.Read(record, now)
-	var payload []byte
-	if err == nil && e.Verdict == event.Valid {
-		payload, err = p.appendPurchase(dst, e)
-	}
-	switch {
-	case err != nil:
-		return dst, e.Proposal, err
-	case e.Verdict == event.Filtered:
-		payload = append(dst, kindFiltered)
-	case e.Verdict == event.Invalid:
-		payload = verdict.AppendInvalid(append(dst, kindInvalid), e.Reason, record.Value, p.keepRaw)
-	}
-	return payload, e.Proposal, nil
+	p := &parser{Rules: r, reader: reader, safeDimensions: (maxDimensionsBytes - len(r.appendDimensions(nil, nil))) / len(`\u0000`)}
+	return &verdict.Parser{Events: reader, KeepRaw: r.keepRaw, AppendEvent: p.appendPurchase}, err
 }
 
 // appendPurchase appends an event's payload, or rejects the event.
@@ -91,7 +72,7 @@ func (p *parser) appendPurchase(dst []byte, e *event.Event) ([]byte, error) {
 	if err != nil {
 		return nil, p.reader.Reject(fieldAmount, err)
 	}
-	dst = wire.AppendBytes(append(dst, kindPurchase), e.ID)
+	dst = verdict.AppendID(dst, e.ID)
 	fingerprintAt := len(dst)
 	dst = wire.AppendUint(appendUint48(dst, 0), max(0, e.Arrival-e.Time))
 	timeAt := len(dst)

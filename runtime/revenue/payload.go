@@ -4,23 +4,19 @@ import (
 	"encoding/binary"
 
 	"tidemark.dev/tidemark/runtime/money"
+	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
-// A payload starts with its kind. Readers send the first three to shards, and shards the rest to the merger.
+// These are the payloads that shards send beside those of every workload.
 const (
-	kindPurchase = iota // ID, fingerprint, delay, time, amount, dimensions
-	kindInvalid         // see verdict.AppendInvalid
-	kindFiltered        // nothing
-	kindSum             // count, amount, window start, dimensions
-	kindCounters        // the counters since the last flush
-	kindSide            // output, position, the reader's payload
-	kindTally           // see bookedTally
+	kindSum   = verdict.KindOwn + iota // count, amount, window start, dimensions
+	kindTally                          // see bookedTally
 )
 
-// purchase is a decoded kindPurchase.
+// purchase is a decoded verdict.KindEvent.
 type purchase struct {
-	id          []byte
+	id          verdict.ID
 	fingerprint uint64
 	// delay is how long after time the purchase arrived, or 0.
 	time, delay int64
@@ -51,7 +47,7 @@ func readAmount(r *wire.Reader) money.Amount {
 }
 
 func (p *purchase) read(r *wire.Reader) {
-	p.id = r.Bytes()
+	p.id = verdict.ReadID(r)
 	p.fingerprint = readUint48(r)
 	p.delay = r.Uint()
 	p.time = int64(readUint48(r))

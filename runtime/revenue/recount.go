@@ -9,7 +9,7 @@ import (
 
 // Purchase is a parser's payload for a valid event. It aliases the payload.
 type Purchase struct {
-	ID          []byte
+	ID          verdict.ID
 	Fingerprint uint64
 	// Seen is the later of Time and the arrival, from which the ID's retention runs.
 	Time, Seen int64
@@ -21,7 +21,7 @@ type Purchase struct {
 // Read decodes a parser's payload, and reports whether it is a purchase.
 func (to *Purchase) Read(payload []byte) bool {
 	in := wire.NewReader(payload)
-	if in.Uint() != kindPurchase {
+	if in.Uint() != verdict.KindEvent {
 		return false
 	}
 	var p purchase
@@ -30,17 +30,17 @@ func (to *Purchase) Read(payload []byte) bool {
 	return true
 }
 
-// PurchaseID returns the ID in a parser's payload, or nil if that is not a purchase.
-func PurchaseID(payload []byte) []byte {
-	if in := wire.NewReader(payload); in.Uint() == kindPurchase {
-		return in.Bytes()
+// PurchaseID returns the ID in a parser's payload, and reports whether that is a purchase.
+func PurchaseID(payload []byte) (verdict.ID, bool) {
+	if in := wire.NewReader(payload); in.Uint() == verdict.KindEvent {
+		return verdict.ReadID(&in), true
 	}
-	return nil
+	return verdict.ID{}, false
 }
 
 // InvalidReason returns why a parser's payload is invalid, or "" if it is not.
 func InvalidReason(payload []byte) string {
-	if in := wire.NewReader(payload); in.Uint() == kindInvalid {
+	if in := wire.NewReader(payload); in.Uint() == verdict.KindInvalid {
 		return string(verdict.ReadInvalid(&in).Reason)
 	}
 	return ""

@@ -110,8 +110,12 @@ func (r *renderer) tally(out *engine.Output, bookedIn *window, t *tallyRow, stat
 }
 
 // appendFields appends a purchase's own fields of a side output's row.
-func (r *Rules) appendFields(dst []byte, p *purchase) []byte {
-	dst = verdict.AppendString(append(dst, `,"event_id":`...), p.id)
+func (r *Rules) appendFields(dst []byte, in *wire.Reader) []byte {
+	var p purchase
+	if p.read(in); in.Err() != nil {
+		return dst
+	}
+	dst = p.id.AppendJSON(append(dst, `,"event_id":`...))
 	dst = fmt.Appendf(dst, `,"event_time":%q,"amount":"%s","dimensions":`, verdict.Stamp(p.time), p.amount)
 	return r.appendDimensions(dst, p.dimensions)
 }

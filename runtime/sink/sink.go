@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/runtime/wire"
 )
 
 // Output describes one stream of rows. A pipeline's first output is its results; the rest are side outputs.
@@ -53,10 +54,26 @@ type Row struct {
 	Output int
 	// Offset is that of the input that caused the row. Rows come in the order of their offsets.
 	Offset int64
-	// Key is the same for rows whose Key columns are the same.
+	// Key is the same for rows whose Key columns are the same. It is the key of a Kafka record.
 	Key []byte
 	// Value is a JSON object on one line, without the line break, of under 900 KiB.
 	Value []byte
+	// Headers are those that the row's record passes on, as AppendHeader writes them. Only Kafka has a place for them.
+	Headers []byte
+}
+
+// AppendHeader adds to a row's headers.
+func AppendHeader[T string | []byte](headers []byte, name T, value []byte) []byte {
+	return wire.AppendBytes(wire.AppendBytes(headers, name), value)
+}
+
+// EachHeader yields the name and the value of each of the row's headers.
+func (r *Row) EachHeader(yield func(name, value []byte) bool) {
+	for in := wire.NewReader(r.Headers); len(in.Rest()) > 0; {
+		if !yield(in.Bytes(), in.Bytes()) {
+			return
+		}
+	}
 }
 
 // Owner identifies one claim on a task. A later claim compares greater.

@@ -3,14 +3,12 @@ package trending
 import (
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/trending/counts"
-	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
-// buffer holds what a shard will send with its next frame. A key is in it once for each slide, however many
+// buffer is a shard's verdict.Buffer. A key is in it once for each slide, however many
 // posts have it, so a viral key is no more work for the merger than any other.
 type buffer struct {
-	verdicts verdict.Buffer
 	// newest is the latest time that a post has shown to have come, or engine.None.
 	newest int64
 	// slides are in the order of first use, and recent is the last one used.
@@ -32,7 +30,7 @@ type slideCounts struct {
 const slideBytes, keyBytes = 16, 4
 
 func newBuffer() buffer {
-	return buffer{verdicts: verdict.Buffer{CountersKind: kindCounters, SideKind: kindSide}, newest: engine.None, byStart: map[int64]*slideCounts{}}
+	return buffer{newest: engine.None, byStart: map[int64]*slideCounts{}}
 }
 
 func (b *buffer) add(start int64, key []byte, count int64) {
@@ -50,10 +48,9 @@ func (b *buffer) add(start int64, key []byte, count int64) {
 	}
 }
 
-func (b *buffer) Buffered() int { return b.bytes + b.verdicts.Bytes() }
+func (b *buffer) Bytes() int { return b.bytes }
 
-func (b *buffer) each(emit func(payload []byte)) {
-	b.verdicts.Each(emit)
+func (b *buffer) Each(emit func(payload []byte)) {
 	if b.newest != engine.None {
 		b.scratch = wire.AppendInt(append(b.scratch[:0], kindNewest), b.newest)
 		emit(b.scratch)
@@ -64,9 +61,7 @@ func (b *buffer) each(emit func(payload []byte)) {
 	}
 }
 
-func (b *buffer) Drain(emit func(payload []byte)) {
-	b.each(emit)
-	b.verdicts.Reset()
+func (b *buffer) Reset() {
 	if len(b.slides) > 0 {
 		b.spare = b.slides[0]
 		b.spare.Reset()
@@ -75,17 +70,16 @@ func (b *buffer) Drain(emit func(payload []byte)) {
 	b.newest, b.slides, b.recent, b.bytes = engine.None, nil, nil, 0
 }
 
-// restore takes back a payload of each.
-func (b *buffer) restore(payload []byte) error {
-	in := wire.NewReader(payload)
-	switch in.Uint() {
+func (b *buffer) Restore(kind int64, in *wire.Reader) {
+	switch kind {
 	case kindNewest:
 		b.newest = in.Int()
 	case kindCounts:
 		start := in.Int()
-		return counts.Each(in.Rest(), func(key []byte, count int64) { b.add(start, key, count) })
+		if counts.Each(in.Rest(), func(key []byte, count int64) { b.add(start, key, count) }) != nil {
+			in.Fail()
+		}
 	default:
-		return b.verdicts.Restore(payload)
+		in.Fail()
 	}
-	return in.Err()
 }

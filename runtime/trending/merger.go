@@ -22,8 +22,8 @@ const (
 // merger adds up the shards' counts by slide, and decides when each window's list is published.
 type merger struct {
 	*Rules
+	verdict.Clerk
 	state
-	origin engine.Origin
 	counts *counts.Store
 	// unchanged says that no count has come since the last estimate. It only saves work, so it is not stored.
 	unchanged bool
@@ -32,7 +32,8 @@ type merger struct {
 
 // OpenMerger implements engine.Workload.
 func (r *Rules) OpenMerger(origin engine.Origin, saved []byte, disk engine.Disk) (_ engine.MergerLogic, err error) {
-	m := &merger{Rules: r, origin: origin}
+	m := &merger{Rules: r}
+	m.Clerk = verdict.Clerk{Origin: origin, Tally: &m.verdicts, Outputs: len(r.Outputs()), Combine: m.combine, AppendFields: appendFields}
 	if err := m.decode(saved); err != nil {
 		return nil, err
 	}
@@ -52,53 +53,22 @@ func (m *merger) close(through int64) {
 	m.counts.Forget(m.timing.WindowEnd(through) - m.size)
 }
 
-func (m *merger) Apply(records []engine.Record, out *engine.Output) error {
-	for _, record := range records {
-		in := wire.NewReader(record.Payload)
-		switch in.Uint() {
-		case kindCounts:
-			start := in.Int()
-			// What an earlier generation closed is counted again after a restore, for the windows still open.
-			if start < m.closedThrough && start >= m.origin.ClosedThrough {
-				return fmt.Errorf("a shard sent counts for the slide at %s, which is closed", engine.Time(start))
-			}
-			if err := m.counts.Add(start, in.Rest()); err != nil {
-				return err
-			}
-			m.unchanged = false
-		case kindNewest:
-			m.newest, m.unchanged = max(m.newest, in.Int()), false
-		case kindCounters:
-			verdict.AddCounters(&m.counters, &in)
-		case kindSide:
-			m.divert(&in, record.Settled, out)
-		default:
-			in.Fail()
+func (m *merger) combine(kind int64, in *wire.Reader, _ bool, _ *engine.Output) error {
+	m.unchanged = false
+	switch kind {
+	case kindCounts:
+		start := in.Int()
+		// What an earlier generation closed is counted again after a restore, for the windows still open.
+		if start < m.closedThrough && start >= m.Origin.ClosedThrough {
+			return fmt.Errorf("a shard sent counts for the slide at %s, which is closed", engine.Time(start))
 		}
-		if err := in.Err(); err != nil {
-			return fmt.Errorf("decode a shard's payload: %w", err)
-		}
-	}
-	return nil
-}
-
-// divert writes a record to its side output, unless the sinks have it already.
-func (m *merger) divert(in *wire.Reader, settled bool, out *engine.Output) {
-	output, at := verdict.ReadSide(in)
-	switch kind := in.Uint(); {
-	case kind == kindPost && output == TooLate:
-		var p post
-		p.read(in)
-		m.scratch = p.appendFields(m.scratch[:0])
-	case kind == kindInvalid && output == Invalid:
-		invalid := verdict.ReadInvalid(in)
-		m.scratch, m.lastInvalid = invalid.AppendFields(m.scratch[:0]), string(invalid.Reason)
+		return m.counts.Add(start, in.Rest())
+	case kindNewest:
+		m.newest = max(m.newest, in.Int())
 	default:
 		in.Fail()
 	}
-	if in.Err() == nil && !settled {
-		verdict.AddRow(out, output, &m.origin, at, m.scratch)
-	}
+	return nil
 }
 
 // Advance publishes what is due: FINAL as the watermark reaches a window's end, and once a tick the current
@@ -178,6 +148,4 @@ func (m *merger) Tables() []statedir.Table { return []statedir.Table{m.counts} }
 
 func (m *merger) ClosedThrough() int64 { return m.closedThrough }
 
-func (m *merger) Totals() control.Totals {
-	return control.Totals{Counters: m.counters, LastInvalid: m.lastInvalid}
-}
+func (m *merger) Totals() control.Totals { return m.verdicts.Totals() }

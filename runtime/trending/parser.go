@@ -47,32 +47,20 @@ type parser struct {
 // NewParser implements engine.Workload.
 func (r *Rules) NewParser(format decode.Format) (engine.Parser, error) {
 	reader, err := r.events.NewReader(format)
-	return &parser{Rules: r, reader: reader, folder: cases.Fold()}, err
+	p := &parser{Rules: r, reader: reader, folder: cases.Fold()}
+	return &verdict.Parser{Events: reader, KeepRaw: r.keepRaw, AppendEvent: p.appendPost}, err
 }
 
-// Reader implements event.Parser.
-func (p *parser) Reader() *event.Reader { return p.reader }
-
-func (p *parser) Parse(dst []byte, record *decode.Record, now int64) ([]byte, engine.Proposal, error) {
-	e, err := p.reader.Read(record, now)
-	if err == nil && e.Verdict == event.Valid {
-		if cause := p.readKeys(e.Values[fieldKey]); cause != nil {
-			err = p.reader.Reject(fieldKey, cause)
-		}
+// appendPost appends what post.read reads, or rejects the event.
+func (p *parser) appendPost(dst []byte, e *event.Event) ([]byte, error) {
+	if cause := p.readKeys(e.Values[fieldKey]); cause != nil {
+		return nil, p.reader.Reject(fieldKey, cause)
 	}
-	switch {
-	case err != nil:
-		return dst, e.Proposal, err
-	case e.Verdict == event.Filtered:
-		return append(dst, kindFiltered), e.Proposal, nil
-	case e.Verdict == event.Invalid:
-		return verdict.AppendInvalid(append(dst, kindInvalid), e.Reason, record.Value, p.keepRaw), e.Proposal, nil
-	}
-	valid := post{time: e.Time, id: e.ID, keys: p.keys}
+	var delay int64
 	if e.Proposal.Time != engine.None {
-		valid.delay = e.Arrival - e.Time
+		delay = e.Arrival - e.Time
 	}
-	return valid.append(dst), e.Proposal, nil
+	return append(verdict.AppendID(wire.AppendInt(wire.AppendInt(dst, e.Time), delay), e.ID), p.keys...), nil
 }
 
 func (p *parser) readKeys(v decode.Value) error {

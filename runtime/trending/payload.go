@@ -3,37 +3,28 @@ package trending
 import (
 	"iter"
 
+	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
-// A payload starts with its kind. Readers send the first three to shards, and shards the rest to the merger.
+// These are the payloads that shards send beside those of every workload.
 const (
-	kindPost     = iota // time, delay, ID, keys
-	kindInvalid         // see verdict.AppendInvalid
-	kindFiltered        // nothing
-	kindCounts          // a slide's start, and see counts.Table.Append
-	kindNewest          // see buffer.newest
-	kindCounters        // see verdict.Buffer
-	kindSide            // see verdict.Buffer
+	kindCounts = verdict.KindOwn + iota // a slide's start, and see counts.Table.Append
+	kindNewest                          // see buffer.newest
 )
 
-// post is a decoded kindPost.
+// post is a decoded verdict.KindEvent.
 type post struct {
 	// delay is how long after time the post arrived, or 0 if that is not known. It is negative for a post from the future.
 	time, delay int64
-	id          []byte
+	id          verdict.ID
 	// keys holds each key after its length. No two are the same.
 	keys []byte
 }
 
-func (p *post) append(dst []byte) []byte {
-	dst = wire.AppendInt(wire.AppendInt(append(dst, kindPost), p.time), p.delay)
-	return append(wire.AppendBytes(dst, p.id), p.keys...)
-}
-
 func (p *post) read(in *wire.Reader) {
 	p.time, p.delay = in.Int(), in.Int()
-	p.id, p.keys = in.Bytes(), in.Rest()
+	p.id, p.keys = verdict.ReadID(in), in.Rest()
 }
 
 func eachKey(keys []byte) iter.Seq[[]byte] {

@@ -8,6 +8,7 @@ import (
 	"tidemark.dev/tidemark/runtime/sink"
 	"tidemark.dev/tidemark/runtime/trending/counts"
 	"tidemark.dev/tidemark/runtime/verdict"
+	"tidemark.dev/tidemark/runtime/wire"
 )
 
 // The outputs, as sink.Row.Output numbers them.
@@ -46,15 +47,16 @@ func appendList(dst []byte, top []counts.Count) []byte {
 func (m *merger) publish(out *engine.Output, end int64, list []byte, state string) {
 	e, start := m.estimate(end), end-m.size
 	e.revisions++
-	row := fmt.Appendf(verdict.Opening(&m.origin), `,"window_start":%q,"window_end":%q,"top":%s,"revision":%d,"result_state":%q,"partial":%t}`,
-		verdict.Stamp(start), verdict.Stamp(end), list, m.origin.Generation<<32+e.revisions, state, start < m.origin.CoveredFrom)
-	out.Add(Results, fmt.Appendf(nil, "%s/%s", m.origin.Pipeline, verdict.Stamp(end)), row)
+	row := fmt.Appendf(verdict.Opening(&m.Origin), `,"window_start":%q,"window_end":%q,"top":%s,"revision":%d,"result_state":%q,"partial":%t}`,
+		verdict.Stamp(start), verdict.Stamp(end), list, m.Origin.Generation<<32+e.revisions, state, start < m.Origin.CoveredFrom)
+	out.Add(Results, fmt.Appendf(nil, "%s/%s", m.Origin.Pipeline, verdict.Stamp(end)), row)
 }
 
 // appendFields appends a post's own fields of a side output's row.
-func (p *post) appendFields(dst []byte) []byte {
-	if len(p.id) > 0 {
-		dst = verdict.AppendString(append(dst, `,"event_id":`...), p.id)
+func appendFields(dst []byte, in *wire.Reader) []byte {
+	var p post
+	if p.read(in); len(p.id.Packed) > 0 {
+		dst = p.id.AppendJSON(append(dst, `,"event_id":`...))
 	}
 	dst = fmt.Appendf(dst, `,"event_time":%q,"keys":`, verdict.Stamp(p.time))
 	separator := byte('[')

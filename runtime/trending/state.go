@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/verdict"
 	"tidemark.dev/tidemark/runtime/wire"
@@ -20,8 +19,7 @@ type state struct {
 	newest int64
 	// tick is when an estimate was last due, and shown the hash of the last one's window and list.
 	tick, shown int64
-	counters    control.Counters
-	lastInvalid string
+	verdicts    verdict.Tally
 	// estimated are the windows that have been EARLY and are not yet FINAL, in order.
 	estimated []estimate
 }
@@ -73,7 +71,7 @@ func (s *state) encode() (saved []byte) {
 	for _, n := range s.numbers() {
 		saved = wire.AppendInt(saved, *n)
 	}
-	saved = wire.AppendBytes(verdict.AppendCounters(saved, s.counters), s.lastInvalid)
+	saved = s.verdicts.Append(saved)
 	for _, e := range s.estimated {
 		saved = wire.AppendUint(wire.AppendInt(saved, e.end), e.revisions)
 	}
@@ -89,8 +87,7 @@ func (s *state) decode(saved []byte) error {
 	for _, n := range s.numbers() {
 		*n = in.Int()
 	}
-	verdict.AddCounters(&s.counters, &in)
-	s.lastInvalid = string(in.Bytes())
+	s.verdicts = verdict.ReadTally(&in)
 	for len(in.Rest()) > 0 {
 		s.estimated = append(s.estimated, estimate{in.Int(), in.Uint()})
 	}

@@ -1,5 +1,5 @@
-// Package verdict holds what every workload does with a record that it cannot use: it counts it, and writes
-// it to a side output with its position in the source.
+// Package verdict holds what every workload does alike: it proposes records, remembers IDs, counts each record
+// under one verdict, and writes those that it cannot use to side outputs with their positions in the source.
 package verdict
 
 import (
@@ -11,16 +11,15 @@ func each(c *control.Counters) [6]*int64 {
 	return [...]*int64{&c.Counted, &c.Duplicates, &c.Conflicts, &c.TooLate, &c.Invalid, &c.Filtered}
 }
 
-// AppendCounters appends the count of each verdict.
-func AppendCounters(dst []byte, c control.Counters) []byte {
+func appendCounters(dst []byte, c control.Counters) []byte {
 	for _, n := range each(&c) {
 		dst = wire.AppendUint(dst, *n)
 	}
 	return dst
 }
 
-// AddCounters adds what AppendCounters wrote to c.
-func AddCounters(c *control.Counters, r *wire.Reader) {
+// addCounters adds what appendCounters wrote to c.
+func addCounters(c *control.Counters, r *wire.Reader) {
 	for _, total := range each(c) {
 		n := r.Uint()
 		*total += n

@@ -38,8 +38,8 @@ func ReadInvalid(in *wire.Reader) Invalid {
 	return Invalid{Reason: reason, Raw: in.Rest(), Truncated: size > int64(len(in.Rest()))}
 }
 
-// AppendFields appends the record's own fields of a row, each after a comma.
-func (i Invalid) AppendFields(dst []byte) []byte {
+// appendFields appends the record's own fields of a row, each after a comma.
+func (i Invalid) appendFields(dst []byte) []byte {
 	dst = AppendString(append(dst, `,"reason":`...), i.Reason)
 	if len(i.Raw) == 0 {
 		return dst

@@ -20,20 +20,20 @@ func Output(name string, own ...sink.Column) sink.Output {
 	}, own...)}
 }
 
-// Position is a record's place in the source.
-type Position struct {
+// position is a record's place in the source.
+type position struct {
 	Topic             []byte
 	Partition, Offset int64
 }
 
-// AppendPosition appends the place of a record that a shard has received.
-func AppendPosition(dst []byte, origin *engine.Origin, record *engine.Record) []byte {
+// appendPosition appends the place of a record that a shard has received.
+func appendPosition(dst []byte, origin *engine.Origin, record *engine.Record) []byte {
 	return wire.AppendUint(wire.AppendUint(wire.AppendBytes(dst, origin.Topics[record.Topic]), record.Partition), record.Offset)
 }
 
-// ReadPosition reads what AppendPosition wrote.
-func ReadPosition(in *wire.Reader) Position {
-	return Position{Topic: in.Bytes(), Partition: in.Uint(), Offset: in.Uint()}
+// readPosition reads what appendPosition wrote.
+func readPosition(in *wire.Reader) position {
+	return position{Topic: in.Bytes(), Partition: in.Uint(), Offset: in.Uint()}
 }
 
 // AppendString appends UTF-8 text as a JSON string.
@@ -46,13 +46,18 @@ func AppendString[T string | []byte](dst []byte, text T) []byte {
 // Stamp formats a time as rows have it.
 func Stamp(millis int64) string { return engine.Time(millis).Format(time.RFC3339Nano) }
 
+// AppendStamp appends a time as a JSON string.
+func AppendStamp(dst []byte, millis int64) []byte {
+	return append(engine.Time(millis).AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
+}
+
 // Opening returns what each of a pipeline's rows begins with.
 func Opening(origin *engine.Origin) []byte {
 	return AppendString([]byte(`{"pipeline":`), origin.Pipeline)
 }
 
-// AddRow adds a row to a side output. The fields are the record's own, each after a comma.
-func AddRow(out *engine.Output, output int, origin *engine.Origin, at Position, fields []byte) {
+// addRow adds a row to a side output. The fields are the record's own, each after a comma.
+func addRow(out *engine.Output, output int, origin *engine.Origin, at position, fields []byte) {
 	// A re-created topic reuses positions, so the key also has a hash of the content.
 	key := fmt.Appendf(nil, "%s/%d/%d/%08x", at.Topic, at.Partition, at.Offset, uint32(xxh3.Hash(fields)))
 	row := Opening(origin)

@@ -19,8 +19,8 @@ import (
 
 // These are in milliseconds.
 const (
-	// linger is how long a record may wait for a frame.
-	linger = 500
+	// linger is how long a record may wait for a frame, and urgentLinger the same if somebody waits for its row.
+	linger, urgentLinger = 500, 5
 	// commitInterval is how often positions are published for lag tools.
 	commitInterval = 5_000
 	// leastLead is the least that a partition may run ahead of the slowest.
@@ -263,10 +263,14 @@ func (r *reading) propose(p *partition, batch source.Batch, now int64) error {
 // due returns the time of the next frames: each tick, often enough to renew leases, and soon after a record.
 func (r *reading) due() int64 {
 	due := min(r.timing.NextEmit(r.flushed), r.flushed+r.timing.IdleTimeout/3)
-	if r.Buffered() {
-		due = min(due, r.flushed+linger)
+	switch {
+	case !r.Buffered():
+		return due
+	case r.timing.Urgent:
+		return min(due, r.flushed+urgentLinger)
+	default:
+		return min(due, r.flushed+linger)
 	}
-	return due
 }
 
 func (r *reading) flush(now int64) {

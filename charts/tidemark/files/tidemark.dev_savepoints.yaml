@@ -72,6 +72,7 @@ spec:
                     enum:
                     - RevenuePipeline
                     - TrendingPipeline
+                    - FraudPipeline
                     type: string
                   name:
                     description: Name is the pipeline's name.

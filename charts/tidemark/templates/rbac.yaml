@@ -1,7 +1,7 @@
 {{- $name := include "tidemark.name" . }}
 {{- /* The namespace keeps apart the roles of releases that share a name. */}}
 {{- $role := printf "%s-%s" $name .Release.Namespace }}
-{{- $kinds := list "revenuepipelines" "trendingpipelines" -}}
+{{- $kinds := list "revenuepipelines" "trendingpipelines" "fraudpipelines" -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

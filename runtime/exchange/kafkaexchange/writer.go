@@ -20,7 +20,7 @@ import (
 
 const (
 	// linger lets the frames that a worker's tasks send at one tick share a request.
-	linger = 5 * time.Millisecond
+	linger, urgentLinger = 5 * time.Millisecond, 200 * time.Microsecond
 	// maxFrameBytes leaves room for the headers of a batch.
 	maxFrameBytes = kafka.MaxBatchBytes - 1024
 	// unknownTopicRetries outlasts a broker that has yet to learn of the topic.
@@ -59,12 +59,16 @@ func (l *Log) producer() (*producer, error) {
 	if l.current != nil && l.current.err() == nil {
 		return l.current, nil
 	}
+	wait := linger
+	if l.cluster.Urgent {
+		wait = urgentLinger
+	}
 	client, err := l.cluster.Client(
 		kgo.DefaultProduceTopic(l.topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerLinger(linger),
+		kgo.ProducerLinger(wait),
 		// Send must not block. The callers bound what they queue, by Pending.
 		kgo.MaxBufferedRecords(math.MaxInt),
 		// By default the client carries on after the broker reports a hole in its sequence.

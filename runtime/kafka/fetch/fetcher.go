@@ -42,6 +42,7 @@ type Fetcher struct {
 	options      Options
 	decompressor kgo.Decompressor
 	arena        *arena
+	pace         time.Duration
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -58,7 +59,10 @@ type Fetcher struct {
 
 // New opens no connection until a stream is opened.
 func New(cluster kafka.Cluster, options Options) (*Fetcher, error) {
-	f := &Fetcher{options: options, lost: newSignal(), opened: newSignal(), lanes: map[int32]*lane{}}
+	f := &Fetcher{options: options, pace: pace, lost: newSignal(), opened: newSignal(), lanes: map[int32]*lane{}}
+	if cluster.Urgent {
+		f.pace = urgentPace
+	}
 	clientOptions := []kgo.Opt{kgo.MaxDecompressBatchBytes(maxBatchBytes)}
 	if options.OneReader {
 		f.arena = new(arena)

@@ -19,6 +19,8 @@ const (
 	longPoll = 2 * time.Second
 	// pace separates requests once a lane has caught up, so that a steady flow arrives in few, large answers.
 	pace = 20 * time.Millisecond
+	// urgentPace takes its place where somebody waits for each record. It only keeps failures from spinning.
+	urgentPace = 200 * time.Microsecond
 	// unsettled is how long after a wake a lane keeps from long polls. Cutting one short costs a new connection.
 	unsettled = 500 * time.Millisecond
 	// inFlightBytes is divided among the lanes' requests.
@@ -66,7 +68,7 @@ func (l *lane) run() {
 		if active, behind := l.step(); behind {
 			continue
 		} else if active {
-			paced = time.After(pace)
+			paced = time.After(l.fetcher.pace)
 		}
 		select {
 		case <-paced:
@@ -97,6 +99,8 @@ func (l *lane) step() (active, behind bool) {
 	if time.Since(l.wokenAt) > unsettled && !held {
 		request.MaxWaitMillis = int32(longPoll.Milliseconds())
 		l.interrupt = cancel
+	} else {
+		request.MaxWaitMillis = int32((pace - f.pace).Milliseconds())
 	}
 	f.mu.Unlock()
 

@@ -104,7 +104,11 @@ func (s *session) transact(ctx context.Context, rows []sink.Row, mark sink.Mark)
 		}
 	}
 	for i := 0; i < len(rows) && ctx.Err() == nil; i++ {
-		s.client.Produce(ctx, &kgo.Record{Topic: s.sink.topics[rows[i].Output], Key: rows[i].Key, Value: rows[i].Value}, acknowledged)
+		record := &kgo.Record{Topic: s.sink.topics[rows[i].Output], Key: rows[i].Key, Value: rows[i].Value}
+		for name, value := range rows[i].EachHeader {
+			record.Headers = append(record.Headers, kgo.RecordHeader{Key: string(name), Value: value})
+		}
+		s.client.Produce(ctx, record, acknowledged)
 	}
 	s.client.Produce(ctx, &kgo.Record{Topic: s.sink.marks, Partition: marksPartition, Key: []byte(s.sink.markKey(s.task)), Value: value}, acknowledged)
 	if err = cmp.Or(s.client.Flush(ctx), ctx.Err()); err == nil {

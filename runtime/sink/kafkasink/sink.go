@@ -17,6 +17,8 @@ const (
 	// a day, so that a consumer that keeps up sees every revision.
 	marksSegmentAge = time.Hour
 	rowsSegmentAge  = 24 * time.Hour
+	// streamRetention bounds results that are never revised. There is one for each event, and compaction removes none.
+	streamRetention = 7 * 24 * time.Hour
 )
 
 // Sink implements sink.Sink. It holds no connection outside a call or a session.
@@ -27,6 +29,8 @@ type Sink struct {
 	// topics has one name for each output.
 	topics []string
 	marks  string
+	// revised says that the results are.
+	revised bool
 }
 
 var _ sink.Sink = (*Sink)(nil)
@@ -37,7 +41,7 @@ func New(cluster kafka.Cluster, topic, identity string, outputs []sink.Output) *
 	s := &Sink{cluster: cluster.Needing("Write"), topic: topic, identity: identity, marks: topic + ".marks"}
 	for i, output := range outputs {
 		if i == 0 {
-			s.topics = append(s.topics, topic)
+			s.topics, s.revised = append(s.topics, topic), output.Revised
 		} else {
 			s.topics = append(s.topics, topic+"."+output.Name)
 		}
@@ -105,7 +109,11 @@ func (s *Sink) ensureTopics(ctx context.Context, client *kafka.Client) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, name := range s.topics {
 		group.Go(func() error {
-			_, err := client.Ensure(ctx, kafka.TopicSpec{Name: name, Partitions: 1, Compacted: true, SegmentAge: rowsSegmentAge})
+			spec := kafka.TopicSpec{Name: name, Partitions: 1, Compacted: true, SegmentAge: rowsSegmentAge}
+			if name == s.topic && !s.revised {
+				spec.Compacted, spec.Retention = false, streamRetention
+			}
+			_, err := client.Ensure(ctx, spec)
 			return err
 		})
 	}

@@ -50,7 +50,7 @@ var mutants = []mutant{
 		{"engine/merger.go", "Progress{s.Watermark,", "Progress{m.survey.Greatest,"}}},
 
 	{rule: 5, name: "more lateness reopens windows", edits: []edit{
-		{"revenue/shard.go", "max(s.closedThrough, s.timing.ClosedThrough(watermark))", "s.timing.ClosedThrough(watermark)"},
+		{"verdict/judge.go", "max(j.ClosedThrough, j.Timing.ClosedThrough(watermark))", "j.Timing.ClosedThrough(watermark)"},
 		{"revenue/merger.go", "max(m.closedThrough, m.timing.ClosedThrough(now.Watermark))", "m.timing.ClosedThrough(now.Watermark)"},
 		{"generation/start.go", "max(plan.Closed.Least, st.record.Running.ClosedThrough)", "st.record.Running.ClosedThrough"}}},
 	{rule: 5, name: "a restore reopens windows", edits: []edit{

@@ -1,159 +1,299 @@
 package registry
 
 import (
+	"bytes"
 	"errors"
+	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/sr"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
-	"google.golang.org/protobuf/types/dynamicpb"
 
 	"tidemark.dev/tidemark/runtime/decode"
 )
 
 var errProtobuf = errors.New("the record is not Protobuf of the schema that it names")
 
-var unmarshal = proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: decode.MaxDepth, Resolver: new(protoregistry.Types)}
-
-type protoFile struct{ protoreflect.FileDescriptor }
-
-func (f protoFile) transcode(dst, body []byte) (_ []byte, err error) {
-	// The library panics on a map's key that is repeated with another wire type. One record must not end the worker.
-	defer func() {
-		if recover() != nil {
-			err = errProtobuf
-		}
-	}()
-	indexes, body, err := new(sr.ConfluentHeader).DecodeIndex(body, decode.MaxDepth)
-	descriptor := f.message(indexes)
-	if err != nil || descriptor == nil {
-		return dst, errProtobuf
-	}
-	message := dynamicpb.NewMessage(descriptor)
-	if unmarshal.Unmarshal(body, message) != nil {
-		return dst, errProtobuf
-	}
-	return appendFields(dst, message), nil
+// protoReader turns Protobuf's binary encoding into JSON, several times as fast as a dynamic message is built.
+// It differs from protojson in keeping 64-bit integers and decimals as numbers. It gives up past the limit on
+// size, which the decoder then reports.
+type protoReader struct {
+	out    []byte
+	failed bool
 }
 
-// message follows the indexes by which a record names one of the file's messages, or returns nil.
-func (f protoFile) message(indexes []int) (found protoreflect.MessageDescriptor) {
-	among := f.Messages()
+// protoValue is one occurrence of a field. The zero value is every type's default.
+type protoValue struct {
+	field  int32 // the index among the message's fields
+	wire   protowire.Type
+	number uint64
+	bytes  []byte
+}
+
+// transcode reads the message that the record's indexes name among those declared in m.
+func (m *protoMessage) transcode(dst, body []byte) ([]byte, error) {
+	indexes, body, err := new(sr.ConfluentHeader).DecodeIndex(body, decode.MaxDepth)
+	if err != nil || len(indexes) == 0 {
+		return dst, errProtobuf
+	}
 	for _, index := range indexes {
-		if found = writtenMessage(among, index); found == nil {
-			return nil
+		if index < 0 || index >= len(m.nested) {
+			return dst, errProtobuf
 		}
-		among = found.Messages()
+		m = m.nested[index]
+	}
+	r := protoReader{out: dst}
+	if r.message(m, protoObject, []protoValue{{bytes: body}}, 1); r.failed {
+		return dst, errProtobuf
+	}
+	return r.out, nil
+}
+
+func (r *protoReader) stopped() bool { return r.failed || len(r.out) > decode.MaxRecordBytes }
+
+// take reads a value of v's wire type from the start of in, and returns the rest.
+func (r *protoReader) take(v *protoValue, number protowire.Number, in []byte) []byte {
+	size := -1
+	switch v.wire {
+	case protowire.VarintType:
+		v.number, size = protowire.ConsumeVarint(in)
+	case protowire.Fixed32Type:
+		var n uint32
+		n, size = protowire.ConsumeFixed32(in)
+		v.number = uint64(n)
+	case protowire.Fixed64Type:
+		v.number, size = protowire.ConsumeFixed64(in)
+	case protowire.BytesType:
+		v.bytes, size = protowire.ConsumeBytes(in)
+	case protowire.StartGroupType:
+		v.bytes, size = protowire.ConsumeGroup(number, in)
+	}
+	if size < 0 {
+		r.failed = true
+		return nil
+	}
+	return in[size:]
+}
+
+// scan appends the values of a message's known fields, in the order of the fields and then of the wire.
+// A message that occurs more than once is the concatenation of its parts.
+func (r *protoReader) scan(values []protoValue, m *protoMessage, parts []protoValue) []protoValue {
+	sorted, members, next := true, 0, 0
+	for _, part := range parts {
+		for in := part.bytes; len(in) > 0; {
+			number, wire, size := protowire.ConsumeTag(in)
+			if size < 0 || number > protowire.MaxValidNumber {
+				r.failed = true
+				return nil
+			}
+			v := protoValue{wire: wire}
+			in = r.take(&v, number, in[size:])
+			i, known := next, true
+			if i >= len(m.fields) || m.fields[i].number != number {
+				i, known = m.byNumber[number]
+			}
+			// A value of another wire type counts as an unknown field, unless it is a packed list.
+			if !known || wire != m.fields[i].wire && (wire != protowire.BytesType || !m.fields[i].list || m.fields[i].message != nil) {
+				continue
+			}
+			sorted, members, next = sorted && i >= next-1, members+min(1, m.fields[i].oneof), i+1
+			v.field = int32(i)
+			values = append(values, v)
+		}
+	}
+	if members > 1 {
+		values = m.settleOneofs(values)
+	}
+	if !sorted {
+		slices.SortStableFunc(values, func(a, b protoValue) int { return int(a.field - b.field) })
+	}
+	return values
+}
+
+// settleOneofs drops each value that another member of its oneof has followed.
+func (m *protoMessage) settleOneofs(values []protoValue) []protoValue {
+	const closed = -1
+	holders, kept := map[int]int32{}, len(values)
+	for _, v := range slices.Backward(values) {
+		if oneof := m.fields[v.field].oneof; oneof != 0 {
+			if holder, held := holders[oneof]; held && holder != v.field {
+				holders[oneof] = closed
+				continue
+			}
+			holders[oneof] = v.field
+		}
+		kept--
+		values[kept] = v
+	}
+	return values[kept:]
+}
+
+// cut splits off the leading values of one field.
+func cut(values []protoValue, field int) (own, rest []protoValue) {
+	n := 0
+	for n < len(values) && int(values[n].field) == field {
+		n++
+	}
+	return values[:n], values[n:]
+}
+
+// last returns the value that counts for the scalar field with a number.
+func (m *protoMessage) last(values []protoValue, number protowire.Number) (found protoValue) {
+	for _, v := range values {
+		if m.fields[v.field].number == number {
+			found = v
+		}
 	}
 	return found
 }
 
-// writtenMessage counts as Confluent's Java serializer does, without the entry types that stand for maps.
-func writtenMessage(among protoreflect.MessageDescriptors, index int) protoreflect.MessageDescriptor {
-	for i := range among.Len() {
-		if message := among.Get(i); !message.IsMapEntry() {
-			if index--; index == -1 {
-				return message
+func (r *protoReader) message(m *protoMessage, shape protoShape, parts []protoValue, depth int) {
+	if r.failed = r.failed || depth > decode.MaxDepth; r.failed {
+		return
+	}
+	var room [12]protoValue
+	values := r.scan(room[:0], m, parts)
+	switch shape {
+	case protoObject:
+		r.object(m, values, depth)
+	case protoTimestamp:
+		r.out = decode.AppendTime(r.out, time.Unix(int64(m.last(values, 1).number), int64(int32(m.last(values, 2).number))), true)
+	case protoDecimal:
+		r.out = decode.AppendUnscaled(r.out, m.last(values, 1).bytes, int(int32(m.last(values, 3).number)))
+	case protoWrapper:
+		r.field(&m.fields[0], values, depth)
+	case protoAnyValue:
+		if len(values) == 0 {
+			r.out = append(r.out, "null"...)
+			return
+		}
+		own, _ := cut(values, int(values[0].field))
+		r.field(&m.fields[own[0].field], own, depth)
+	}
+}
+
+func (r *protoReader) object(m *protoMessage, values []protoValue, depth int) {
+	r.out = append(r.out, '{')
+	for i := 0; i < len(m.fields) && !r.stopped(); i++ {
+		var own []protoValue
+		own, values = cut(values, i)
+		// A field that cannot tell zero from unset is zero.
+		if f := &m.fields[i]; len(own) > 0 || !f.presence {
+			r.out = append(r.out, f.label...)
+			r.field(f, own, depth)
+			r.out = append(r.out, ',')
+		} else if f.required {
+			r.failed = true
+		}
+	}
+	r.out = decode.AppendCloser(r.out, '}')
+}
+
+func (r *protoReader) field(f *protoField, values []protoValue, depth int) {
+	switch {
+	case f.isMap:
+		r.entries(f.message, values, depth)
+	case f.list:
+		r.list(f, values, depth)
+	case f.message != nil:
+		r.message(f.message, f.message.shape, values, depth+1)
+	case len(values) == 0:
+		r.scalar(f, &protoValue{})
+	default:
+		r.scalar(f, &values[len(values)-1])
+	}
+}
+
+func (r *protoReader) list(f *protoField, values []protoValue, depth int) {
+	r.out = append(r.out, '[')
+	for i := 0; i < len(values) && !r.stopped(); i++ {
+		switch v := &values[i]; {
+		case f.message != nil:
+			r.message(f.message, f.message.shape, values[i:i+1], depth+1)
+			r.out = append(r.out, ',')
+		case v.wire == f.wire:
+			r.scalar(f, v)
+			r.out = append(r.out, ',')
+		default:
+			for packed, item := v.bytes, (protoValue{wire: f.wire}); len(packed) > 0 && !r.stopped(); {
+				packed = r.take(&item, f.number, packed)
+				r.scalar(f, &item)
+				r.out = append(r.out, ',')
 			}
 		}
 	}
-	return nil
+	r.out = decode.AppendCloser(r.out, ']')
 }
 
-// appendFields differs from protojson in keeping 64-bit integers and decimals as numbers. It gives up past the
-// limit on size, which the decoder then reports.
-func appendFields(dst []byte, message protoreflect.Message) []byte {
-	dst = append(dst, '{')
-	for i, fields := 0, message.Descriptor().Fields(); i < fields.Len() && len(dst) <= decode.MaxRecordBytes; i++ {
-		// A field that cannot tell zero from unset is zero.
-		if field := fields.Get(i); !field.HasPresence() || message.Has(field) {
-			dst = append(append(append(dst, '"'), field.Name()...), '"', ':')
-			dst = append(appendField(dst, field, message.Get(field)), ',')
+// entries gives a map in the order of its keys' text, so that equal maps give equal bytes. A key's last entry counts.
+func (r *protoReader) entries(entry *protoMessage, values []protoValue, depth int) {
+	type keyed struct{ key, entry []byte }
+	var room [2]protoValue
+	all, key, value := make([]keyed, len(values)), &entry.fields[0], &entry.fields[1]
+	for i := range values {
+		v := entry.last(r.scan(room[:0], entry, values[i:i+1]), key.number)
+		if key.kind != protoreflect.StringKind {
+			var text protoReader
+			text.scalar(key, &v)
+			v.bytes = text.out
 		}
+		all[len(all)-1-i] = keyed{v.bytes, values[i].bytes}
 	}
-	return decode.AppendCloser(dst, '}')
-}
-
-func appendField(dst []byte, field protoreflect.FieldDescriptor, v protoreflect.Value) []byte {
-	switch {
-	case field.IsList():
-		dst = append(dst, '[')
-		for i := range v.List().Len() {
-			dst = append(appendSingle(dst, field, v.List().Get(i)), ',')
+	slices.SortStableFunc(all, func(a, b keyed) int { return bytes.Compare(a.key, b.key) })
+	r.out = append(r.out, '{')
+	for _, e := range slices.CompactFunc(all, func(a, b keyed) bool { return bytes.Equal(a.key, b.key) }) {
+		if r.stopped() {
+			break
 		}
-		return decode.AppendCloser(dst, ']')
-	case field.IsMap():
-		var keys []protoreflect.MapKey
-		for key := range v.Map().Range {
-			keys = append(keys, key)
-		}
-		slices.SortFunc(keys, func(a, b protoreflect.MapKey) int { return strings.Compare(a.String(), b.String()) })
-		dst = append(dst, '{')
-		for _, key := range keys {
-			dst = append(decode.AppendString(dst, []byte(key.String())), ':')
-			dst = append(appendSingle(dst, field.MapValue(), v.Map().Get(key)), ',')
-		}
-		return decode.AppendCloser(dst, '}')
-	default:
-		return appendSingle(dst, field, v)
+		r.text(key, e.key)
+		r.out = append(r.out, ':')
+		_, own := cut(r.scan(room[:0], entry, []protoValue{{bytes: e.entry}}), 0)
+		r.field(value, own, depth)
+		r.out = append(r.out, ',')
 	}
+	r.out = decode.AppendCloser(r.out, '}')
 }
 
-func appendSingle(dst []byte, field protoreflect.FieldDescriptor, v protoreflect.Value) []byte {
-	switch field.Kind() {
-	case protoreflect.BoolKind:
-		return strconv.AppendBool(dst, v.Bool())
+func (r *protoReader) text(f *protoField, text []byte) {
+	r.failed = r.failed || f.checked && !utf8.Valid(text)
+	r.out = decode.AppendString(r.out, text)
+}
+
+func (r *protoReader) scalar(f *protoField, v *protoValue) {
+	switch n := v.number; f.kind {
 	case protoreflect.StringKind:
-		return decode.AppendString(dst, []byte(v.String()))
+		r.text(f, v.bytes)
 	case protoreflect.BytesKind:
-		return decode.AppendBase64(dst, v.Bytes())
+		r.out = decode.AppendBase64(r.out, v.bytes)
+	case protoreflect.BoolKind:
+		r.out = strconv.AppendBool(r.out, n != 0)
 	case protoreflect.FloatKind:
-		return decode.AppendFloat(dst, v.Float(), 32)
+		r.out = decode.AppendFloat(r.out, float64(math.Float32frombits(uint32(n))), 32)
 	case protoreflect.DoubleKind:
-		return decode.AppendFloat(dst, v.Float(), 64)
-	case protoreflect.Uint32Kind, protoreflect.Uint64Kind, protoreflect.Fixed32Kind, protoreflect.Fixed64Kind:
-		return strconv.AppendUint(dst, v.Uint(), 10)
-	case protoreflect.MessageKind, protoreflect.GroupKind:
-		return appendMessage(dst, v.Message())
+		r.out = decode.AppendFloat(r.out, math.Float64frombits(n), 64)
+	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
+		r.out = strconv.AppendUint(r.out, n&math.MaxUint32, 10)
+	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
+		r.out = strconv.AppendUint(r.out, n, 10)
+	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind:
+		r.out = strconv.AppendInt(r.out, int64(int32(n)), 10)
+	case protoreflect.Sint32Kind:
+		r.out = strconv.AppendInt(r.out, protowire.DecodeZigZag(n&math.MaxUint32), 10)
+	case protoreflect.Sint64Kind:
+		r.out = strconv.AppendInt(r.out, protowire.DecodeZigZag(n), 10)
 	case protoreflect.EnumKind:
-		if field.Enum().FullName() == "google.protobuf.NullValue" {
-			return append(dst, "null"...)
-		} else if symbol := field.Enum().Values().ByNumber(v.Enum()); symbol != nil {
-			return decode.AppendString(dst, []byte(symbol.Name()))
+		if f.null {
+			r.out = append(r.out, "null"...)
+		} else if symbol := f.symbols.ByNumber(protoreflect.EnumNumber(n)); symbol != nil {
+			r.out = append(append(append(r.out, '"'), symbol.Name()...), '"')
+		} else {
+			r.out = strconv.AppendInt(r.out, int64(int32(n)), 10)
 		}
-		return strconv.AppendInt(dst, int64(v.Enum()), 10)
 	default:
-		return strconv.AppendInt(dst, v.Int(), 10)
-	}
-}
-
-// appendMessage gives the well-known types as the values that they stand for.
-func appendMessage(dst []byte, message protoreflect.Message) []byte {
-	name, fields := message.Descriptor().FullName(), message.Descriptor().Fields()
-	// A reference may define other fields under one of these names.
-	has := func(number protoreflect.FieldNumber, kind protoreflect.Kind) bool {
-		field := fields.ByNumber(number)
-		return field != nil && field.Kind() == kind && !field.IsList()
-	}
-	get := func(number protoreflect.FieldNumber) protoreflect.Value { return message.Get(fields.ByNumber(number)) }
-	switch {
-	case name == "google.protobuf.Timestamp" && has(1, protoreflect.Int64Kind) && has(2, protoreflect.Int32Kind):
-		return decode.AppendTime(dst, time.Unix(get(1).Int(), get(2).Int()), true)
-	case name == "confluent.type.Decimal" && has(1, protoreflect.BytesKind) && has(3, protoreflect.Int32Kind):
-		return decode.AppendUnscaled(dst, get(1).Bytes(), int(get(3).Int()))
-	case name == "google.protobuf.Value":
-		for field, v := range message.Range {
-			return appendField(dst, field, v)
-		}
-		return append(dst, "null"...)
-	case name.Parent() == "google.protobuf" && fields.Len() == 1 && (name.Name() == "Struct" || strings.HasSuffix(string(name), "Value")):
-		return appendField(dst, fields.Get(0), message.Get(fields.Get(0)))
-	default:
-		return appendFields(dst, message)
+		r.out = strconv.AppendInt(r.out, int64(n), 10)
 	}
 }

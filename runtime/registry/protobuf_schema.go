@@ -54,7 +54,10 @@ func newProtobuf(text string, references []reference) (transcoder, error) {
 		files.texts[r.name] = r.text
 	}
 	file, err := files.link(own)
-	return protoFile{file}.transcode, err
+	if err != nil {
+		return nil, err
+	}
+	return (&protoMessage{nested: protoPlans{}.declared(file.Messages())}).transcode, nil
 }
 
 func (p *protoFiles) link(path string) (protoreflect.FileDescriptor, error) {

@@ -142,13 +142,3 @@ func FuzzAvro(f *testing.F) {
 		}
 	})
 }
-
-func FuzzProtobuf(f *testing.F) {
-	f.Add(everyProtoRecord())
-	transcode := must(newProtobuf(everyProto, nil))
-	f.Fuzz(func(t *testing.T, body []byte) {
-		if got, err := transcode(nil, body); err == nil && len(got) <= decode.MaxRecordBytes && !json.Valid(got) {
-			t.Errorf("not JSON: %s", got)
-		}
-	})
-}

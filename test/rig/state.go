@@ -36,7 +36,7 @@ func (p *Pipeline) open(place string) store.Store {
 
 // State returns the part of the store that holds the pipeline's state.
 func (p *Pipeline) State() store.Store {
-	return store.Sub(p.open(p.Spec().Checkpoints.URL), p.Config.StatePrefix())
+	return store.Sub(p.open(p.Config.Pipeline().Checkpoints.URL), p.Config.StatePrefix())
 }
 
 // TaskState returns the part of the store that holds a task's checkpoints.
@@ -90,7 +90,7 @@ func (p *Pipeline) Ends() map[string][]int64 {
 	p.t.Helper()
 	ends := map[string][]int64{}
 	p.Await("the source's offsets", func() error {
-		listed, err := p.Admin.ListEndOffsets(p.t.Context(), p.Spec().Source.Topics...)
+		listed, err := p.Admin.ListEndOffsets(p.t.Context(), p.Config.Pipeline().Source.Topics...)
 		for topic, partitions := range listed {
 			ends[topic] = make([]int64, len(partitions))
 			for n := range ends[topic] {

@@ -11,7 +11,7 @@ GOLANGCI_LINT_VERSION=2.12.2
 
 HERE=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 TOOLS=$(realpath -m "${TIDEMARK_TOOLS:-$HOME/.cache/tidemark}")
-ALL=(kafka postgres redis s3 kcat prometheus delta cluster lint)
+ALL=(kafka postgres redis s3 kcat prometheus delta cluster lint peers)
 
 die() { echo "install.sh: $*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
@@ -39,15 +39,28 @@ conda() { # NAME PACKAGE VERSION
   mark "$1" "$3"
 }
 
+jars() { # NAME VERSION POM [MAVEN_ARG...]
+  installed "$1" "$2" && return
+  have mvn || debian maven
+  rm -rf "${TOOLS:?}/$1"
+  mkdir -p "$TOOLS/$1"
+  mvn -B -q -f "$3" "${@:4}" -DoutputDirectory="$TOOLS/$1/libs" -DincludeScope=runtime dependency:copy-dependencies
+  mark "$1" "$2"
+}
+
 install_kafka() {
   have java || debian default-jre-headless
-  installed kafka "$KAFKA_VERSION" && return
-  have mvn || debian maven
-  rm -rf "$TOOLS/kafka"
-  mkdir "$TOOLS/kafka"
-  mvn -B -q -f "$HERE/kafka.pom.xml" -Dkafka.version="$KAFKA_VERSION" -DoutputDirectory="$TOOLS/kafka/libs" \
-    -DincludeScope=runtime dependency:copy-dependencies
-  mark kafka "$KAFKA_VERSION"
+  jars kafka "$KAFKA_VERSION" "$HERE/kafka.pom.xml" -Dkafka.version="$KAFKA_VERSION"
+}
+
+# The engines that the benchmark compares with. It compiles their jobs itself.
+install_peers() {
+  have javac || debian default-jdk-headless
+  local peer pom
+  for peer in flink streams; do
+    pom=$HERE/../bench/peers/$peer/pom.xml
+    jars "peers/$peer" "$(cksum <"$pom")" "$pom"
+  done
 }
 
 install_postgres() {

@@ -90,15 +90,30 @@ func (r Rig) NewPipeline(t testing.TB, o Options) *Pipeline {
 	Must(t, err)
 	p.resource, err = manifest.Load(fmt.Appendf(nil, baseManifest, name, cmp.Or(o.Shards, 2), brokers, p.Bucket, p.Store.URL, filepath.Join(p.dir, "files")))
 	Must(t, err)
-	p.Config = control.Config{Version: control.ConfigVersion, Namespace: "test", Name: name, UID: name, Revenue: &p.resource.Spec}
-	for i := range cmp.Or(o.Workers, 2) {
-		p.Workers = append(p.Workers, newWorker(p, fmt.Sprintf("%s-%d", name, i)))
-	}
-	p.Assign(p.Workers...)
+	p.staff(cmp.Or(o.Workers, 2))
 	if o.Edit != nil {
 		p.Edit(o.Edit)
 	}
 	return p
+}
+
+// PipelineOf prepares the pipeline of a whole manifest, which can use no server but Kafka.
+// It has no Store, Database, Bucket or Admin.
+func (r Rig) PipelineOf(t testing.TB, resource *v1alpha1.RevenuePipeline, workers int) *Pipeline {
+	t.Helper()
+	p := &Pipeline{Rig: r, t: t, dir: t.TempDir(), resource: resource}
+	p.staff(workers)
+	return p
+}
+
+func (p *Pipeline) staff(workers int) {
+	p.t.Helper()
+	name := p.resource.Name
+	p.Config = control.Config{Version: control.ConfigVersion, Namespace: "test", Name: name, UID: name, Revenue: &p.resource.Spec}
+	for i := range workers {
+		p.Workers = append(p.Workers, newWorker(p, fmt.Sprintf("%s-%d", name, i)))
+	}
+	p.Assign(p.Workers...)
 }
 
 func (p *Pipeline) secretsDir() string { return filepath.Join(p.dir, "secrets") }

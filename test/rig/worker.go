@@ -23,6 +23,8 @@ type Worker struct {
 	Addr string
 	// Wrapper, if set before the first start, is a command that ends by executing its further arguments.
 	Wrapper []string
+	// Flags, if set before the first start, are further flags of the worker.
+	Flags []string
 	// CutOff keeps new configurations from the worker, and its status out of the pipeline's.
 	CutOff bool
 
@@ -50,8 +52,12 @@ func (w *Worker) Start() {
 	}
 	args := slices.Concat(w.Wrapper, []string{
 		p.Binary, "worker", "--name", w.Name, "--config-file", w.configFile, "--data-dir", w.DataDir, "--secrets-dir", p.secretsDir(), "--listen", w.Addr,
-	})
-	w.process = servers.NewProcess(p.t, servers.Command{Name: w.Name, Path: args[0], Args: args[1:], Env: p.S3.Env()})
+	}, w.Flags)
+	command := servers.Command{Name: w.Name, Path: args[0], Args: args[1:]}
+	if p.S3 != nil {
+		command.Env = p.S3.Env()
+	}
+	w.process = servers.NewProcess(p.t, command)
 	p.t.Cleanup(func() {
 		if p.t.Failed() && w.started && !w.frozen {
 			status, err := w.Status()
@@ -102,6 +108,9 @@ func (w *Worker) LoseDisk() {
 
 // PID returns the ID of the latest process.
 func (w *Worker) PID() int { return w.process.PID() }
+
+// Process returns the process of a worker that has been started.
+func (w *Worker) Process() *servers.Process { return w.process }
 
 // Log returns what the worker has logged.
 func (w *Worker) Log() string { return w.process.Output() }

@@ -23,7 +23,7 @@ def query(table, sql):
 // DeltaScript runs Python that has delta-rs and DuckDB, and returns what it prints.
 func DeltaScript(t testing.TB, script string, args ...string) string {
 	t.Helper()
-	python, err := installed("delta", "bin/python")
+	python, err := Installed("delta", "bin/python")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,7 +19,7 @@ type jvm struct {
 }
 
 func findJVM(args []string) (jvm, error) {
-	libs, err := installed("kafka", "libs")
+	libs, err := Installed("kafka", "libs")
 	if err != nil {
 		return jvm{}, err
 	}

@@ -51,7 +51,7 @@ func NewPostgres(t testing.TB, o PostgresOptions) *Postgres {
 
 // StartPostgres starts a server and waits until it accepts connections.
 func StartPostgres(o PostgresOptions) (_ *Postgres, err error) {
-	bin, err := installed("postgres", "bin")
+	bin, err := Installed("postgres", "bin")
 	if err != nil {
 		return nil, err
 	}

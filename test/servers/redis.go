@@ -42,7 +42,7 @@ func NewRedis(t testing.TB, o RedisOptions) *Redis {
 
 // StartRedis starts a server and waits until it answers.
 func StartRedis(o RedisOptions) (_ *Redis, err error) {
-	path, err := installed("redis", "redis-server")
+	path, err := Installed("redis", "redis-server")
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func NewS3(t testing.TB, o S3Options) *S3 {
 
 // StartS3 starts a server and waits until it answers requests.
 func StartS3(o S3Options) (_ *S3, err error) {
-	minio, err := installed("s3", "bin/minio")
+	minio, err := Installed("s3", "bin/minio")
 	if err != nil {
 		return nil, err
 	}

@@ -23,8 +23,8 @@ import (
 
 const loopback = "127.0.0.1"
 
-// installed returns the path of a file that "hack/install.sh name" provides.
-func installed(name, file string) (string, error) {
+// Installed returns the path of a file that "hack/install.sh name" provides.
+func Installed(name, file string) (string, error) {
 	root := os.Getenv("TIDEMARK_TOOLS")
 	if root == "" {
 		root = filepath.Join(os.Getenv("HOME"), ".cache", "tidemark")

@@ -7,7 +7,7 @@
 //
 //	{"event_id":"…","event_time":"…","user_id":"u1","amount":12.34,"country":"US","platform":"ios","received_at":"…"}
 //
-// Of the records, 3% are retries, which land in any partition, and 2% are up to
+// Options can give them other shapes. Of the records, 3% are retries, which land in any partition, and 2% are up to
 // eight hours late. Conflicting reuses of an ID, overdue events (27 to 60 hours
 // late), events from the future and malformed lines are 0.01% each.
 package workload
@@ -17,6 +17,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"time"
 )
 
@@ -37,13 +38,24 @@ type Options struct {
 	Start time.Time
 	// Span is the time over which the records arrive, evenly. Default: 30 hours.
 	Span time.Duration
+	// Retries is the percentage of the records that are retries, at most 90. Default: 3.
+	Retries int
+	// Countries, if set, is a number of made-up countries, all equally frequent. Default: 20 real ones, skewed.
+	Countries int
+	// TextIDs gives IDs such as ord_3w5e11264sgsf_1y2p0ij32e8e7 in place of UUIDs.
+	TextIDs bool
+	// Nested makes records of about 500 bytes, with the amount at order.amount and the country at context.geo.country.
+	Nested bool
 }
 
 func (o Options) withDefaults() (Options, error) {
 	if o.Records < 1 || o.Partitions < 0 || o.Span < 0 {
 		return o, fmt.Errorf("records (%d), partitions (%d) and span (%v) must be positive", o.Records, o.Partitions, o.Span)
 	}
-	o.Partitions = cmp.Or(o.Partitions, 4)
+	if o.Retries < 0 || o.Retries > 90 || o.Countries < 0 {
+		return o, fmt.Errorf("retries (%d) must be from 0 to 90, and countries (%d) positive", o.Retries, o.Countries)
+	}
+	o.Partitions, o.Retries = cmp.Or(o.Partitions, 4), cmp.Or(o.Retries, 3)
 	o.Span = cmp.Or(o.Span, 30*time.Hour)
 	o.Start = cmp.Or(o.Start.UTC(), time.Date(2026, 9, 24, 0, 0, 0, 0, time.UTC))
 	return o, nil
@@ -126,8 +138,24 @@ type purchase struct {
 	cents                 int64
 }
 
+// Marker returns a purchase of no value, which moves the watermark and gets a row but changes no revenue.
+func Marker(id, country string, partition int, at time.Time) Record {
+	return purchase{id: id, country: country, platform: platforms[0], at: at, partition: partition}.record(at)
+}
+
+const stamp = "2006-01-02T15:04:05.000Z"
+
+func (p purchase) nestedRecord(arrival time.Time) Record {
+	line := fmt.Appendf(nil, `{"event_id":"%s","type":"purchase.completed","event_time":"%s","user_id":"u%d",`+
+		`"order":{"items":[{"sku":"sku-%d","name":"Gem pack \"large\"","quantity":1},{"sku":"sku-%d","name":"Season pass","quantity":2}],`+
+		`"amount":%d.%02d,"coupon":null,"gift":false},"context":{"app":{"name":"shop","version":"7.%d.0"},`+
+		`"device":{"platform":"%s","model":"model-%d"},"geo":{"city":"city-%d","country":"%s"},"locale":"en-US"},"received_at":"%s"}`,
+		p.id, p.at.Format(stamp), p.user, p.user%9973, p.user%997, p.cents/100, p.cents%100, p.user%40,
+		p.platform, p.user%300, p.user%5000, p.country, arrival.Format(stamp))
+	return Record{Partition: p.partition, Arrival: arrival, Line: line}
+}
+
 func (p purchase) record(arrival time.Time) Record {
-	const stamp = "2006-01-02T15:04:05.000Z"
 	line := fmt.Appendf(nil, `{"event_id":"%s","event_time":"%s","user_id":"u%d","amount":%d.%02d,"country":"%s","platform":"%s","received_at":"%s"}`,
 		p.id, p.at.Format(stamp), p.user, p.cents/100, p.cents%100, p.country, p.platform, arrival.Format(stamp))
 	return Record{Partition: p.partition, Arrival: arrival, Line: line}
@@ -135,41 +163,47 @@ func (p purchase) record(arrival time.Time) Record {
 
 // generator draws from one random stream, so reordering any draw changes the data of every seed.
 type generator struct {
-	rng        *rand.Rand
-	country    *rand.Zipf
-	partitions int
-	truth      Truth
-	recent     []purchase // a ring of the purchases that may be sent again
-	oldest     int
+	Options
+	rng    *rand.Rand
+	rank   *rand.Zipf
+	record func(purchase, time.Time) Record
+	truth  Truth
+	recent []purchase // a ring of the purchases that may be sent again
+	oldest int
 }
 
 func newGenerator(o Options) *generator {
 	rng := rand.New(rand.NewPCG(o.Seed, 0))
 	// Retries reach back over at most a third of the span, and at most ten hours.
 	reach := min(1.0/3, float64(10*time.Hour)/float64(o.Span))
+	record := purchase.record
+	if o.Nested {
+		record = purchase.nestedRecord
+	}
 	return &generator{
-		rng:        rng,
-		country:    rand.NewZipf(rng, 1.3, 1, uint64(len(countries)-1)),
-		partitions: o.Partitions,
-		truth:      Truth{Records: o.Records, Overdue: map[string]bool{}, Cents: map[string]int64{}},
-		recent:     make([]purchase, 0, max(1, int(float64(o.Records)*reach))),
+		Options: o,
+		record:  record,
+		rng:     rng,
+		rank:    rand.NewZipf(rng, 1.3, 1, uint64(len(countries)-1)),
+		truth:   Truth{Records: o.Records, Overdue: map[string]bool{}, Cents: map[string]int64{}},
+		recent:  make([]purchase, 0, max(1, int(float64(o.Records)*reach))),
 	}
 }
 
 func (g *generator) next(now time.Time) Record {
-	roll := g.rng.IntN(10_000)
+	roll := g.rng.IntN(10_000) - 100*g.Retries
 	p := purchase{
-		id: g.uuid(), at: now.Add(-g.between(0, 20*time.Second)), user: g.rng.IntN(5_000_000),
-		cents: 99 + g.rng.Int64N(20_000), country: countries[g.country.Uint64()],
-		platform: platforms[g.rng.IntN(2)], partition: g.rng.IntN(g.partitions),
+		id: g.id(), at: now.Add(-g.between(0, 20*time.Second)), user: g.rng.IntN(5_000_000),
+		cents: 99 + g.rng.Int64N(20_000), country: g.country(),
+		platform: platforms[g.rng.IntN(2)], partition: g.rng.IntN(g.Partitions),
 	}
 	switch {
-	case roll < 300 && len(g.recent) > 0:
+	case roll < 0 && len(g.recent) > 0:
 		g.truth.Duplicates++
 		retry := g.recall()
 		retry.partition = p.partition
-		return retry.record(now)
-	case roll == 300 && len(g.recent) > 0:
+		return g.record(retry, now)
+	case roll == 0 && len(g.recent) > 0:
 		g.truth.Conflicts++
 		// It stays in the original's partition, so that the original is always seen first.
 		conflict := g.recall()
@@ -178,18 +212,18 @@ func (g *generator) next(now time.Time) Record {
 		} else {
 			conflict.at = now.Add(time.Millisecond)
 		}
-		return conflict.record(now)
-	case roll == 301:
+		return g.record(conflict, now)
+	case roll == 1:
 		g.truth.Invalid++
 		p.at = now.Add(g.between(48*time.Hour, 240*time.Hour))
-		return p.record(now)
-	case roll == 302:
+		return g.record(p, now)
+	case roll == 2:
 		g.truth.Invalid++
 		return Record{Partition: p.partition, Arrival: now, Line: fmt.Appendf(nil, `{"event_id":"%s","event_time":`, p.id)}
-	case roll == 303:
+	case roll == 3:
 		p.at = now.Add(-g.between(27*time.Hour, 60*time.Hour))
 		g.truth.Overdue[p.id] = true
-	case roll < 504:
+	case roll < 204:
 		p.at = now.Add(-g.between(time.Minute, 8*time.Hour))
 	}
 	g.truth.Unique++
@@ -197,7 +231,7 @@ func (g *generator) next(now time.Time) Record {
 	if !g.truth.Overdue[p.id] {
 		g.remember(p)
 	}
-	return p.record(now)
+	return g.record(p, now)
 }
 
 func (g *generator) remember(p purchase) {
@@ -214,7 +248,17 @@ func (g *generator) between(low, high time.Duration) time.Duration {
 	return (low + time.Duration(g.rng.Int64N(int64(high-low)))).Truncate(time.Millisecond)
 }
 
-func (g *generator) uuid() string {
+func (g *generator) country() string {
+	if g.Countries > 0 {
+		return "C" + strconv.Itoa(g.rng.IntN(g.Countries))
+	}
+	return countries[g.rank.Uint64()]
+}
+
+func (g *generator) id() string {
 	a, b := g.rng.Uint64(), g.rng.Uint64()
+	if g.TextIDs {
+		return "ord_" + strconv.FormatUint(a, 36) + "_" + strconv.FormatUint(b, 36)
+	}
 	return fmt.Sprintf("%08x-%04x-4%03x-%04x-%012x", a>>32, a>>16&0xffff, a&0xfff, 0x8000|b>>48&0x3fff, b&(1<<48-1))
 }

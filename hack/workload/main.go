@@ -1,4 +1,4 @@
-// Command workload writes purchases with a known answer to files, and checks the
+// Command workload writes purchases or swipes with a known answer to files, and checks the
 // output of "tidemark run" against that answer.
 package main
 
@@ -20,8 +20,12 @@ func main() {
 		err = generate(args[1:])
 	case len(args) == 3 && args[0] == "check-revenue":
 		err = check(args[1], args[2])
+	case len(args) > 0 && args[0] == "fraud":
+		err = generateSwipes(args[1:])
+	case len(args) == 3 && args[0] == "check-fraud":
+		err = checkSwipes(args[1], args[2])
 	default:
-		log.Fatal("usage: workload revenue [flags] | workload check-revenue INPUT_DIR OUTPUT_DIR")
+		log.Fatal("usage: workload revenue|fraud [flags] | workload check-revenue|check-fraud INPUT_DIR OUTPUT_DIR")
 	}
 	if err != nil {
 		log.Fatal(err)

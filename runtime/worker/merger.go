@@ -11,9 +11,9 @@ import (
 // mergerStage hands the merger's rows to each sink's delivery.
 type mergerStage struct {
 	*engine.Merger
-	crew       *crew
-	deliveries []*delivery
-	closed     int64
+	crew             *crew
+	deliveries       []*delivery
+	closed, received int64
 }
 
 func (c *crew) openMerger(ctx context.Context, state engine.State, disk engine.Disk, epoch int64) (stage, error) {
@@ -32,6 +32,7 @@ func (c *crew) openMerger(ctx context.Context, state engine.State, disk engine.D
 func (m *mergerStage) process(messages []exchange.Message) error {
 	var out engine.Output
 	for _, message := range messages {
+		m.received += int64(len(message.Value))
 		if err := m.Process(message, &out); err != nil {
 			return err
 		}
@@ -44,6 +45,8 @@ func (m *mergerStage) process(messages []exchange.Message) error {
 	}
 	return nil
 }
+
+func (m *mergerStage) traffic() int64 { return m.received }
 
 func (m *mergerStage) backlog() (backlog int, err error) {
 	for _, d := range m.deliveries {

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"tidemark.dev/tidemark/runtime/checkpoint"
@@ -12,8 +13,13 @@ import (
 	"tidemark.dev/tidemark/runtime/statedir"
 )
 
-// quietInterval is how often a shard that receives nothing but ticks checkpoints, to trim them.
-const quietInterval = 5 * time.Minute
+const (
+	// quietInterval is how often a shard that receives nothing but ticks checkpoints, to trim them.
+	quietInterval = 5 * time.Minute
+	// unsavedBytes of frames from the shards to the merger bring their checkpoints forward, as in a backlog of swipes.
+	// A savepoint or a new generation holds in memory what lies between those checkpoints.
+	unsavedBytes = 16 << 20
+)
 
 // saver decides when a task checkpoints, and does so in the background while the task goes on.
 type saver struct {
@@ -24,9 +30,9 @@ type saver struct {
 	dir   *statedir.Dir
 
 	job *sched.Job
-	// offset, bytes and last are those of the latest snapshot, and current the time as of which the store is up to date.
-	offset, bytes int64
-	last, current time.Time
+	// offset, bytes, traffic and last are those of the latest snapshot, and current the time as of which the store is up to date.
+	offset, bytes, traffic int64
+	last, current          time.Time
 	// again asks for one more checkpoint, to trim what came after the last records.
 	again bool
 	// untrimmed belongs to the job while that runs.
@@ -52,13 +58,17 @@ func (s *saver) tend(ctx context.Context) (time.Duration, error) {
 	needed := s.stage.Dirty() || s.untrimmed || s.task == s.generation.Shards
 	if !needed {
 		s.current = now
-	} else if s.succeeded.Load() {
+	} else if s.succeeded.Load() || s.stage.traffic()-s.traffic > unsavedBytes {
 		interval = min(interval, busyPoll)
 	}
 	if !needed && !s.again {
 		interval = quietInterval
 	}
-	if wait := s.last.Add(interval).Sub(now); wait > 0 {
+	due := s.last.Add(interval)
+	if needed {
+		due = s.turnAfter(slices.MaxFunc([]time.Time{s.last, s.current}, time.Time.Compare), interval)
+	}
+	if wait := due.Sub(now); wait > 0 {
 		return min(wait, restPoll), nil
 	}
 	if !needed && s.stage.State().Offset == s.offset {
@@ -66,6 +76,12 @@ func (s *saver) tend(ctx context.Context) (time.Duration, error) {
 	}
 	s.again = needed
 	return busyPoll, s.start(ctx)
+}
+
+// turnAfter spreads the tasks' checkpoints over the interval. All at once they would hold up the records behind them.
+func (s *saver) turnAfter(t time.Time, interval time.Duration) time.Time {
+	phase := interval * time.Duration(s.task) / time.Duration(s.generation.Shards+1)
+	return t.Add(-phase).Truncate(interval).Add(phase + interval)
 }
 
 func (s *saver) collect() error {
@@ -82,7 +98,7 @@ func (s *saver) start(ctx context.Context) error {
 		return err
 	}
 	offset := s.stage.State().Offset
-	s.offset, s.bytes, s.last = offset, int64(len(state)), s.Sched.Now()
+	s.offset, s.bytes, s.traffic, s.last = offset, int64(len(state)), s.stage.traffic(), s.Sched.Now()
 	s.job = sched.Start(ctx, s.Sched, func(ctx context.Context) error { return s.commit(ctx, state, files, offset) })
 	return nil
 }

@@ -13,6 +13,7 @@ type shardStage struct {
 	*engine.Shard
 	crew   *crew
 	writer exchange.Writer
+	sent   int64
 }
 
 func (c *crew) openShard(index int, state engine.State, disk engine.Disk) (stage, error) {
@@ -26,6 +27,7 @@ func (s *shardStage) process(messages []exchange.Message) error {
 		if err != nil {
 			return err
 		} else if frame != nil {
+			s.sent += int64(len(frame))
 			s.writer.Send(s.crew.generation.Shards, frame)
 		}
 	}
@@ -34,6 +36,8 @@ func (s *shardStage) process(messages []exchange.Message) error {
 	}
 	return nil
 }
+
+func (s *shardStage) traffic() int64 { return s.sent * int64(s.crew.generation.Shards) }
 
 func (s *shardStage) backlog() (int, error) {
 	backlog, err := s.writer.Pending()

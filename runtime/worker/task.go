@@ -30,6 +30,8 @@ type stage interface {
 	engineTask
 	// process applies messages and queues their outputs.
 	process(messages []exchange.Message) error
+	// traffic returns about how many bytes have gone from all shards to the merger, going by what this task has seen.
+	traffic() int64
 	// backlog returns the bytes of output not yet acknowledged, or why they never will be.
 	backlog() (int, error)
 	// flush waits until the outputs queued before the call are acknowledged. Another activity calls it.

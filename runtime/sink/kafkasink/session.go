@@ -23,6 +23,8 @@ const (
 	// abortTimeout bounds the attempt to release consumers after a failed Write.
 	abortTimeout = 2 * time.Second
 	bufferBytes  = 8 << 20
+	// brokerBackoff is the default of add.partitions.to.txn.retry.backoff.ms, and markerPoll how often to look instead.
+	brokerBackoff, markerPoll = 20 * time.Millisecond, 500 * time.Microsecond
 )
 
 type session struct {
@@ -40,6 +42,7 @@ func (s *Sink) newSession(task string) (*session, error) {
 		kgo.TransactionTimeout(transactionTimeout),
 		kgo.RecordPartitioner(partitioner{s.marks}),
 		kgo.MaxBufferedBytes(bufferBytes),
+		kgo.ConcurrentTransactionsBackoff(2*time.Millisecond),
 	)
 	if err != nil {
 		return nil, err
@@ -122,7 +125,24 @@ func (s *session) transact(ctx context.Context, rows []sink.Row, mark sink.Mark)
 	if err := s.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		return s.explain(ctx, err)
 	}
+	if s.sink.cluster.Urgent {
+		s.awaitMarkers(ctx)
+	}
 	return nil
+}
+
+// awaitMarkers waits a moment for the last transaction to be complete. Kafka confirms a commit before that, and a
+// broker that is sent the next transaction's rows meanwhile holds them for brokerBackoff.
+func (s *session) awaitMarkers(ctx context.Context) {
+	request := kmsg.NewPtrDescribeTransactionsRequest()
+	request.TransactionalIDs = []string{s.sink.transactionalID(s.task)}
+	for began := time.Now(); time.Since(began) < brokerBackoff; {
+		time.Sleep(markerPoll)
+		response, err := request.RequestWith(ctx, s.client)
+		if err != nil || len(response.TransactionStates) != 1 || response.TransactionStates[0].State != "PrepareCommit" {
+			return // An error costs only time, and the next write reports any that lasts.
+		}
+	}
 }
 
 // checkUnbroken guards against the one case in which franz-go renews a producer in mid-transaction, after a

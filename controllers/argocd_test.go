@@ -3,8 +3,6 @@
 package controllers
 
 import (
-	"encoding/json"
-	"os"
 	"testing"
 
 	lua "github.com/yuin/gopher-lua"
@@ -12,61 +10,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/controllers/argocdtest"
 )
-
-func customization(t *testing.T, key string) string {
-	t.Helper()
-	source, err := os.ReadFile("../config/argocd/argocd-cm.yaml")
-	must(t, err)
-	var configMap struct{ Data map[string]string }
-	must(t, yaml.UnmarshalStrict(source, &configMap))
-	return configMap.Data["resource.customizations."+key]
-}
-
-// runLua runs a script as Argo CD does: on the global obj, without the string and math libraries.
-func runLua(t *testing.T, script string, object client.Object) *lua.LTable {
-	t.Helper()
-	vm := lua.NewState(lua.Options{SkipOpenLibs: true})
-	defer vm.Close()
-	lua.OpenBase(vm)
-	lua.OpenTable(vm)
-	encoded, err := json.Marshal(object)
-	must(t, err)
-	var decoded any
-	must(t, json.Unmarshal(encoded, &decoded))
-	vm.SetGlobal("obj", toLua(vm, decoded))
-	must(t, vm.DoString(script))
-	return vm.CheckTable(-1)
-}
-
-func toLua(vm *lua.LState, value any) lua.LValue {
-	table := vm.NewTable()
-	switch value := value.(type) {
-	case string:
-		return lua.LString(value)
-	case float64:
-		return lua.LNumber(value)
-	case bool:
-		return lua.LBool(value)
-	case []any:
-		for _, item := range value {
-			table.Append(toLua(vm, item))
-		}
-	case map[string]any:
-		for key, member := range value {
-			table.RawSetString(key, toLua(vm, member))
-		}
-	default:
-		return lua.LNil
-	}
-	return table
-}
 
 func expectHealth(t *testing.T, kind string, object client.Object, want string) {
 	t.Helper()
-	health := runLua(t, customization(t, "health.tidemark.dev_"+kind), object)
-	if got, message := health.RawGetString("status"), health.RawGetString("message"); got.String() != want || message == lua.LNil {
-		t.Errorf("health is %s (%s), want %s", got, message, want)
+	if got := argocdtest.Health(t, kind, object); got != want {
+		t.Errorf("health is %s, want %s", got, want)
 	}
 }
 
@@ -80,14 +30,14 @@ func act(t *testing.T, pipeline *v1alpha1.RevenuePipeline, name string) {
 			Action string `json:"action.lua"`
 		} `json:"definitions"`
 	}
-	must(t, yaml.UnmarshalStrict([]byte(customization(t, "actions.tidemark.dev_RevenuePipeline")), &actions))
-	offered := runLua(t, actions.Discovery, pipeline)
+	must(t, yaml.UnmarshalStrict([]byte(argocdtest.Customization(t, "actions", "RevenuePipeline")), &actions))
+	offered := argocdtest.Run(t, actions.Discovery, pipeline)
 	for _, definition := range actions.Definitions {
 		if disabled := offered.RawGetString(definition.Name).(*lua.LTable).RawGetString("disabled"); disabled != lua.LBool(definition.Name != name) {
 			t.Errorf("before %s, %s has disabled=%s", name, definition.Name, disabled)
 		}
 		if definition.Name == name {
-			suspend := runLua(t, definition.Action, pipeline).RawGetString("spec").(*lua.LTable).RawGetString("suspend")
+			suspend := argocdtest.Run(t, definition.Action, pipeline).RawGetString("spec").(*lua.LTable).RawGetString("suspend")
 			edit(t, pipeline, "suspend: "+map[lua.LValue]string{lua.LTrue: "true", lua.LNil: "null"}[suspend])
 		}
 	}

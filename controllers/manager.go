@@ -75,7 +75,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
-		mgr.Add(&statusMetrics{mgr.GetCache()}),
+		mgr.Add(statusGauges(mgr.GetCache())),
 		ledgers.Setup(mgr, options.Defaults),
 		recounts.Setup(mgr),
 		mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Savepoint{}, pipelineIndex, func(object client.Object) []string {

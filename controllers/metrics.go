@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/controllers/gauges"
 )
 
 var (
@@ -21,54 +21,33 @@ var (
 		[]string{"namespace", "kind", "pipeline"}, nil)
 )
 
-const scrapeTimeout = 5 * time.Second
-
-// statusMetrics shows Prometheus the resources' status. Alerts on it follow spec.thresholds, and work when no worker does.
-type statusMetrics struct{ cache client.Reader }
-
-// Start implements manager.Runnable. It is called only in the operator that leads.
-func (m *statusMetrics) Start(ctx context.Context) error {
-	if err := metrics.Registry.Register(m); err != nil {
-		return err
-	}
-	<-ctx.Done()
-	metrics.Registry.Unregister(m)
-	return nil
-}
-
-func (m *statusMetrics) Describe(out chan<- *prometheus.Desc) {
-	out <- leadingMetric
-	out <- conditionMetric
-	out <- savepointMetric
-}
-
-func (m *statusMetrics) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
-	defer cancel()
-	out <- prometheus.MustNewConstMetric(leadingMetric, prometheus.GaugeValue, 1)
-	var savepoints v1alpha1.SavepointList
-	err := m.cache.List(ctx, &savepoints)
-	for _, kind := range v1alpha1.PipelineKinds {
-		list := kind.NewList().(client.ObjectList)
-		if err == nil {
-			err = m.cache.List(ctx, list)
+// statusGauges are what alerts read, so that those follow spec.thresholds and work when no worker does.
+func statusGauges(cache client.Reader) *gauges.Collector {
+	return &gauges.Collector{Descs: []*prometheus.Desc{conditionMetric, savepointMetric, leadingMetric}, Measure: func(ctx context.Context, gauge gauges.Set) error {
+		gauge(leadingMetric, 1)
+		var savepoints v1alpha1.SavepointList
+		if err := cache.List(ctx, &savepoints); err != nil {
+			return err
 		}
-		if err == nil {
-			err = meta.EachListItem(list, func(object runtime.Object) error {
-				collectPipeline(out, kind.Name, object.(v1alpha1.Pipeline), savepoints.Items)
-				return nil
-			})
+		for _, kind := range v1alpha1.PipelineKinds {
+			list := kind.NewList().(client.ObjectList)
+			err := cache.List(ctx, list)
+			if err == nil {
+				err = meta.EachListItem(list, func(object runtime.Object) error {
+					measure(kind.Name, object.(v1alpha1.Pipeline), savepoints.Items, gauge)
+					return nil
+				})
+			}
+			if err != nil {
+				return err
+			}
 		}
-	}
-	if err != nil {
-		out <- prometheus.NewInvalidMetric(conditionMetric, err)
-	}
+		return nil
+	}}
 }
 
-func collectPipeline(out chan<- prometheus.Metric, kind string, pipeline v1alpha1.Pipeline, savepoints []v1alpha1.Savepoint) {
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{pipeline.GetNamespace(), kind, pipeline.GetName()}, labels...)...)
-	}
+func measure(kind string, pipeline v1alpha1.Pipeline, savepoints []v1alpha1.Savepoint, gauge gauges.Set) {
+	gauge = gauge.With(pipeline.GetNamespace(), kind, pipeline.GetName())
 	spec, status := pipeline.Shared()
 	for _, c := range status.Conditions {
 		// Nobody is to be paged for what a suspended pipeline does not do.

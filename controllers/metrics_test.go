@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
@@ -26,28 +25,17 @@ func TestASuspendedPipelineRaisesNoAlert(t *testing.T) {
 	}
 	savepoints := []v1alpha1.Savepoint{savepoint("shop", 2, nil), savepoint("shop", 5, new(metav1.Now())), savepoint("other", 9, nil)}
 	for suspend, want := range map[bool][]string{
-		false: {"K shop p R True Ready 1", "K shop p W False WatermarkCurrent 1", "K shop p 2"},
-		true:  {"K shop p R True Ready 1", "K shop p 0"},
+		false: {"[shop K p Ready True R] 1", "[shop K p WatermarkCurrent False W] 1", "[shop K p] 2"},
+		true:  {"[shop K p Ready True R] 1", "[shop K p] 0"},
 	} {
 		p.Spec.Suspend = suspend
-		out := make(chan prometheus.Metric, 10)
-		collectPipeline(out, "K", p, savepoints)
-		close(out)
 		var got []string
-		for metric := range out {
-			var m dto.Metric
-			if err := metric.Write(&m); err != nil {
-				t.Fatal(err)
-			}
-			line, value := "", m.GetGauge().GetValue()
-			for _, label := range m.GetLabel() {
-				line += label.GetValue() + " "
-			}
-			if metric.Desc() == savepointMetric {
+		measure("K", p, savepoints, func(desc *prometheus.Desc, value float64, labels ...string) {
+			if desc == savepointMetric {
 				value = math.Round(value / time.Hour.Seconds())
 			}
-			got = append(got, line+fmt.Sprint(value))
-		}
+			got = append(got, fmt.Sprint(labels, value))
+		})
 		if !slices.Equal(got, want) {
 			t.Errorf("suspended %t: got %q, want %q", suspend, got, want)
 		}

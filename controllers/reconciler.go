@@ -245,13 +245,7 @@ func (p *pass) inMotion(step plan.Plan) bool {
 	return waiting && p.now.Sub(time.UnixMilli(step.Config.Serial)) < hurryFor
 }
 
-func (p *pass) record(event plan.Event) {
-	kind := corev1.EventTypeNormal
-	if event.Warning {
-		kind = corev1.EventTypeWarning
-	}
-	p.events.Eventf(p.object, nil, kind, event.Reason, event.Reason, "%s", health.Shorten(event.Message))
-}
+func (p *pass) record(event plan.Event) { health.Announce(p.events, p.object, event) }
 
 // ignoreStale drops the errors that only say that the cache was behind. Its catching up starts another pass.
 func ignoreStale(err error) error {

@@ -1,4 +1,5 @@
-// Package health turns what the operator sees into the status of a resource. Its functions are pure.
+// Package health turns what the operator sees into the status of a resource and its events. It reads no clock
+// and no cluster.
 package health
 
 import (
@@ -80,7 +81,7 @@ func (in Input) status(refresh bool) v1alpha1.PipelineStatus {
 		status.Figures, judged = in.figures()
 		conditions = append(conditions, judged...)
 	}
-	set(&status.Conditions, in.Generation, in.Now, conditions...)
+	Set(&status.Conditions, in.Generation, in.Now, conditions...)
 	summarize(&status.Conditions, in.Generation, in.Now, in.verdict(status.Conditions))
 	return status
 }
@@ -184,7 +185,7 @@ func (in Input) workers() metav1.Condition {
 }
 
 func summarize(conditions *[]metav1.Condition, generation int64, now time.Time, v verdict) {
-	set(conditions, generation, now,
+	Set(conditions, generation, now,
 		Condition(v1alpha1.ConditionReady, v.state == current, v.reason, v.message),
 		Condition(v1alpha1.ConditionReconciling, v.state == reconciling, v.reason, only(v.state == reconciling, v.message)),
 		Condition(v1alpha1.ConditionStalled, v.state == stalled, v.reason, only(v.state == stalled, v.message)))
@@ -197,37 +198,12 @@ func only(keep bool, message string) string {
 	return ""
 }
 
-func set(conditions *[]metav1.Condition, generation int64, now time.Time, updates ...metav1.Condition) {
+// Set stamps conditions, and puts them in place of those of their types.
+func Set(conditions *[]metav1.Condition, generation int64, now time.Time, updates ...metav1.Condition) {
 	for _, update := range updates {
 		update.ObservedGeneration, update.LastTransitionTime = generation, metav1.NewTime(now)
 		meta.SetStatusCondition(conditions, update)
 	}
-}
-
-// steps are the reasons whose events come from the plan.
-var steps = []string{"WorkerUnavailable", "TasksStarting", "Rescaling", "Upgrading", "RollingBack", "Suspending"}
-
-// Transitions returns an event for each new reason of Ready, and for each aspect of health that has turned bad.
-func Transitions(before, after []metav1.Condition) (events []plan.Event) {
-	for _, condition := range after {
-		if was := meta.FindStatusCondition(before, condition.Type); was != nil && was.Reason == condition.Reason {
-			continue
-		}
-		event := plan.Event{Warning: true, Reason: condition.Reason, Message: condition.Message}
-		switch condition.Type {
-		case v1alpha1.ConditionReady:
-			event.Warning = meta.IsStatusConditionTrue(after, v1alpha1.ConditionStalled)
-			if event.Warning || !slices.Contains(steps, condition.Reason) {
-				events = append(events, event)
-			}
-		case v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled, v1alpha1.ConditionWorkersAvailable:
-		default:
-			if condition.Status == metav1.ConditionFalse {
-				events = append(events, event)
-			}
-		}
-	}
-	return events
 }
 
 var validReason = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{0,63}$`)

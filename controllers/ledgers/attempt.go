@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"tidemark.dev/tidemark/controllers/fleet"
+	"tidemark.dev/tidemark/controllers/jobs"
 	"tidemark.dev/tidemark/runtime/ledger"
 )
 
@@ -41,13 +42,11 @@ type attempt struct {
 
 func judge(job *batchv1.Job, pods []corev1.Pod, now time.Time) attempt {
 	a := attempt{podsDone: job.Status.Succeeded}
-	has := func(kind batchv1.JobConditionType) bool {
-		return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
-	}
-	switch {
-	case has(batchv1.JobComplete):
+	end := jobs.End(job).Type
+	switch end {
+	case batchv1.JobComplete:
 		a.state = succeeded
-	case has(batchv1.JobFailed):
+	case batchv1.JobFailed:
 		a.state = interrupted
 	}
 	for i := range pods {
@@ -56,12 +55,12 @@ func judge(job *batchv1.Job, pods []corev1.Pod, now time.Time) attempt {
 		switch {
 		case a.state == succeeded && pod.Status.Phase == corev1.PodSucceeded:
 			a.result = result
-		case has(batchv1.JobFailed) && isError && (a.state != failed || ledger.Mendable(a.result.Reason)):
+		case end == batchv1.JobFailed && isError && (a.state != failed || ledger.Mendable(a.result.Reason)):
 			a.state, a.result = failed, result
 		case a.state == running && pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > lostAfter:
 			a.state = interrupted
 		case a.state == running && pod.Status.Phase == corev1.PodPending:
-			a.trouble = cmp.Or(a.trouble, whyPending(pod))
+			a.trouble = cmp.Or(a.trouble, jobs.WhyPending(pod))
 		}
 	}
 	if a.state == running && len(pods) == 0 && now.Sub(job.CreationTimestamp.Time) > lostAfter {
@@ -97,18 +96,4 @@ func resultOf(pod *corev1.Pod) (result ledger.Result, isError bool) {
 	default:
 		return ledger.Result{Error: fmt.Sprintf("pod %s exited with %d: %s", pod.Name, end.ExitCode, strings.TrimSpace(end.Message))}, true
 	}
-}
-
-func whyPending(pod *corev1.Pod) string {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, c.Message)
-		}
-	}
-	for _, container := range pod.Status.ContainerStatuses {
-		if waiting := container.State.Waiting; waiting != nil && waiting.Message != "" {
-			return fmt.Sprintf("pod %s cannot start: %s", pod.Name, waiting.Message)
-		}
-	}
-	return ""
 }

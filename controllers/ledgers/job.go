@@ -75,9 +75,7 @@ func newJob(l *v1alpha1.LedgerReconciliation, t plan.Template) *batchv1.Job {
 	return &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: run.Job, Namespace: l.Namespace, Labels: builderFor(l).Labels(),
-			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.LedgerKind, Name: l.Name, UID: l.UID, Controller: new(true),
-			}},
+			OwnerReferences: objects.OwnedBy(v1alpha1.LedgerKind, l),
 		},
 		Spec: batchv1.JobSpec{
 			CompletionMode: new(batchv1.IndexedCompletion), Completions: &count, Parallelism: &count, BackoffLimitPerIndex: new(int32(0)),

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/controllers/gauges"
 )
 
 func metric(name, help string, labels ...string) *prometheus.Desc {
@@ -33,50 +33,25 @@ var (
 	flagsMetric         = metric("flagged_ids", "Flagged IDs of the last run that succeeded.", "reason")
 )
 
-// collector reads the metrics off the resources' status, so they survive the operator and vanish with a resource.
-type collector struct {
-	cache client.Reader
-	now   func() time.Time
-}
-
-// Start serves the metrics for as long as this operator leads.
-func (c collector) Start(ctx context.Context) error {
-	if err := metrics.Registry.Register(c); err != nil {
-		return err
-	}
-	<-ctx.Done()
-	metrics.Registry.Unregister(c)
-	return nil
-}
-
-func (c collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{
+func statusGauges(cache client.Reader, now func() time.Time) *gauges.Collector {
+	descs := []*prometheus.Desc{
 		stalledMetric, failedDaysMetric, runningMetric, waitingMetric, stageMetric, stageSecondsMetric,
 		retriesMetric, interruptionsMetric, successMetric, rowsMetric, flagsMetric,
-	} {
-		out <- desc
 	}
+	return &gauges.Collector{Descs: descs, Measure: func(ctx context.Context, gauge gauges.Set) error {
+		var list v1alpha1.LedgerReconciliationList
+		err := cache.List(ctx, &list)
+		for _, l := range list.Items {
+			measure(&l.Status, now(), gauge.With(l.Namespace, l.Name))
+		}
+		return err
+	}}
 }
 
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), passTimeout)
-	defer cancel()
-	var list v1alpha1.LedgerReconciliationList
-	if err := c.cache.List(ctx, &list); err != nil {
-		out <- prometheus.NewInvalidMetric(stalledMetric, err)
-	}
-	for _, l := range list.Items {
-		measure(&l.Status, c.now(), func(desc *prometheus.Desc, value float64, labels ...string) {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{l.Namespace, l.Name}, labels...)...)
-		})
-	}
-}
-
-func measure(status *v1alpha1.LedgerStatus, now time.Time, gauge func(desc *prometheus.Desc, value float64, labels ...string)) {
-	one := map[bool]float64{true: 1}
-	gauge(stalledMetric, one[meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled)])
+func measure(status *v1alpha1.LedgerStatus, now time.Time, gauge gauges.Set) {
+	gauge(stalledMetric, gauges.Flag(meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled)))
 	gauge(failedDaysMetric, float64(len(status.FailedDays)))
-	gauge(waitingMetric, one[status.Active != nil && status.Active.Reason == reasonWaiting])
+	gauge(waitingMetric, gauges.Flag(status.Active != nil && status.Active.Reason == reasonWaiting))
 	latest, since := new(v1alpha1.LedgerRun), now
 	if status.Active != nil {
 		latest, since = status.Active, status.Active.StartedAt.Time
@@ -86,7 +61,7 @@ func measure(status *v1alpha1.LedgerStatus, now time.Time, gauge func(desc *prom
 	gauge(runningMetric, now.Sub(since).Seconds())
 	for _, stage := range latest.Stages {
 		name := string(stage.Name)
-		gauge(stageMetric, one[status.Active != nil && stage.Name == latest.Stage], name)
+		gauge(stageMetric, gauges.Flag(status.Active != nil && stage.Name == latest.Stage), name)
 		gauge(stageSecondsMetric, cmp.Or(stage.FinishedAt, latest.FinishedAt, &metav1.Time{Time: now}).Sub(stage.StartedAt.Time).Seconds(), name)
 		gauge(retriesMetric, float64(stage.Retries), name)
 		gauge(interruptionsMetric, float64(stage.Interruptions), name)

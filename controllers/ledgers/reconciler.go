@@ -9,10 +9,8 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,26 +22,21 @@ import (
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/controllers/fleet"
 	"tidemark.dev/tidemark/controllers/health"
+	"tidemark.dev/tidemark/controllers/jobs"
 	"tidemark.dev/tidemark/controllers/objects"
 	"tidemark.dev/tidemark/controllers/plan"
 	"tidemark.dev/tidemark/runtime/fault"
-)
-
-const (
-	passTimeout = 30 * time.Second
-	// lookAgain paces the search for pods that do not start, of which a Job's status says nothing.
-	lookAgain = 15 * time.Second
 )
 
 // Setup adds the controller and its metrics to a manager.
 func Setup(mgr manager.Manager, defaults objects.Defaults) error {
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("tidemark"), defaults: defaults, now: time.Now}
 	return errors.Join(
-		mgr.Add(collector{mgr.GetClient(), time.Now}),
+		mgr.Add(statusGauges(mgr.GetClient(), time.Now)),
 		builder.ControllerManagedBy(mgr).
 			For(&v1alpha1.LedgerReconciliation{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			Owns(&batchv1.Job{}, builder.OnlyMetadata).
-			WithOptions(controller.Options{ReconciliationTimeout: passTimeout, SkipNameValidation: new(true)}).Complete(r))
+			WithOptions(controller.Options{ReconciliationTimeout: jobs.PassTimeout, SkipNameValidation: new(true)}).Complete(r))
 }
 
 type reconciler struct {
@@ -72,11 +65,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		d.note(true, string(fault.InvalidSpec), "%v", err)
 		return reconcile.Result{}, r.record(ctx, &d, stored, true, string(fault.InvalidSpec), err.Error())
 	}
-	var jobs batchv1.JobList
-	if err := r.live.List(ctx, &jobs, client.InNamespace(l.Namespace), client.MatchingLabels(builderFor(l).Labels())); err != nil {
+	owned, err := jobs.Of(ctx, r.live, l, builderFor(l).Labels())
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	a, err := r.observe(ctx, l, jobs.Items, pod, d.now)
+	a, err := r.observe(ctx, l, owned, pod, d.now)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -85,7 +78,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.record(ctx, &d, stored, failed, reason, message); err != nil {
 		return reconcile.Result{}, err
 	}
-	err = r.act(ctx, l, jobs.Items, pod, d.now)
+	err = r.act(ctx, l, owned, pod, d.now)
 	if l.Status.Active != nil && (apierrors.IsInvalid(err) || apierrors.IsForbidden(err)) {
 		err = r.refused(ctx, &d, err)
 	}
@@ -96,16 +89,16 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 // observe returns how the active run's Job has gone, or nil if there is none.
-func (r *reconciler) observe(ctx context.Context, l *v1alpha1.LedgerReconciliation, jobs []batchv1.Job, pod plan.Template, now time.Time) (*attempt, error) {
-	job := activeJob(l, jobs)
+func (r *reconciler) observe(ctx context.Context, l *v1alpha1.LedgerReconciliation, owned []batchv1.Job, pod plan.Template, now time.Time) (*attempt, error) {
+	job := activeJob(l, owned)
 	if job == nil {
 		return nil, nil
 	}
-	var pods corev1.PodList
-	if err := r.live.List(ctx, &pods, client.InNamespace(l.Namespace), client.MatchingLabels{batchv1.ControllerUidLabel: string(job.UID)}); err != nil {
+	pods, err := jobs.Pods(ctx, r.live, job)
+	if err != nil {
 		return nil, err
 	}
-	a := judge(job, pods.Items, now)
+	a := judge(job, pods, now)
 	// An edit of the pods may be what mends those that cannot start.
 	if a.trouble != "" && job.Spec.Template.Annotations[fleet.TemplateAnnotation] != pod.Digest {
 		a.state = interrupted
@@ -113,26 +106,26 @@ func (r *reconciler) observe(ctx context.Context, l *v1alpha1.LedgerReconciliati
 	return &a, nil
 }
 
-func activeJob(l *v1alpha1.LedgerReconciliation, jobs []batchv1.Job) *batchv1.Job {
-	for i := range jobs {
-		if l.Status.Active != nil && jobs[i].Name == l.Status.Active.Job {
-			return &jobs[i]
+func activeJob(l *v1alpha1.LedgerReconciliation, owned []batchv1.Job) *batchv1.Job {
+	for i := range owned {
+		if l.Status.Active != nil && owned[i].Name == l.Status.Active.Job {
+			return &owned[i]
 		}
 	}
 	return nil
 }
 
 // act leaves the active Job, and for their logs the last Jobs of the failed days in the history.
-func (r *reconciler) act(ctx context.Context, l *v1alpha1.LedgerReconciliation, jobs []batchv1.Job, pod plan.Template, now time.Time) error {
-	active := activeJob(l, jobs)
-	for i := range jobs {
-		job := &jobs[i]
-		if job == active || job.DeletionTimestamp != nil || !metav1.IsControlledBy(job, l) || slices.ContainsFunc(l.Status.History, func(run v1alpha1.LedgerRun) bool {
+func (r *reconciler) act(ctx context.Context, l *v1alpha1.LedgerReconciliation, owned []batchv1.Job, pod plan.Template, now time.Time) error {
+	active := activeJob(l, owned)
+	for i := range owned {
+		job := &owned[i]
+		if job == active || job.DeletionTimestamp != nil || slices.ContainsFunc(l.Status.History, func(run v1alpha1.LedgerRun) bool {
 			return run.Job == job.Name && slices.Contains(l.Status.FailedDays, run.Date)
 		}) {
 			continue
 		}
-		if err := r.client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground)); client.IgnoreNotFound(err) != nil {
+		if err := jobs.Delete(ctx, r.client, job); err != nil {
 			return err
 		}
 	}
@@ -163,11 +156,7 @@ func (r *reconciler) record(ctx context.Context, d *decider, stored *v1alpha1.Le
 		return err
 	}
 	for _, event := range d.events {
-		kind := corev1.EventTypeNormal
-		if event.Warning {
-			kind = corev1.EventTypeWarning
-		}
-		r.events.Eventf(l, nil, kind, event.Reason, event.Reason, "%s", health.Shorten(event.Message))
+		health.Announce(r.events, l, event)
 	}
 	d.events = nil
 	return nil
@@ -179,7 +168,7 @@ func nextLook(l *v1alpha1.LedgerReconciliation, now time.Time) time.Duration {
 	case run != nil && run.NotBefore != nil && run.NotBefore.After(now):
 		return run.NotBefore.Sub(now)
 	case run != nil:
-		return lookAgain
+		return jobs.LookAgain
 	case l.Status.NextScheduled != nil && !l.Spec.Suspend:
 		return l.Status.NextScheduled.Sub(now)
 	default:

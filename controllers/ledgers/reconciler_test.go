@@ -28,6 +28,7 @@ import (
 
 	"tidemark.dev/tidemark/api/manifest"
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/controllers/argocdtest"
 	"tidemark.dev/tidemark/controllers/fleet"
 	"tidemark.dev/tidemark/controllers/objects"
 )
@@ -113,7 +114,8 @@ func (c *cluster) pass() string {
 		fmt.Fprintf(&out, "job %s, %d pods, run %s\n", job.Name, *job.Spec.Completions, args[slices.Index(args, "--run")+1])
 	}
 	ready := meta.FindStatusCondition(c.ledger.Status.Conditions, v1alpha1.ConditionReady)
-	fmt.Fprintf(&out, "ready %s, %s: %s\nagain in %s\n", ready.Status, ready.Reason, ready.Message, result.RequeueAfter)
+	fmt.Fprintf(&out, "ready %s, %s: %s\nArgo CD shows %s, again in %s\n", ready.Status, ready.Reason, ready.Message,
+		argocdtest.Health(c.t, v1alpha1.LedgerKind, c.ledger), result.RequeueAfter)
 	return out.String()
 }
 
@@ -169,7 +171,7 @@ func (c *cluster) report(lines []string, running bool) {
 
 func (c *cluster) metrics() string {
 	registry := prometheus.NewPedanticRegistry()
-	must(c.t, registry.Register(collector{c, func() time.Time { return c.now }}))
+	must(c.t, registry.Register(statusGauges(c, func() time.Time { return c.now })))
 	families, err := registry.Gather()
 	must(c.t, err)
 	var out strings.Builder

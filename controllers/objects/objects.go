@@ -58,11 +58,14 @@ func (p Pipeline) selector() *metav1.LabelSelector {
 func (p Pipeline) meta() metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{Name: p.Name(), Namespace: p.Object.GetNamespace(), Labels: p.Labels()}
 	if p.Object.GetDeletionTimestamp() == nil {
-		meta.OwnerReferences = []metav1.OwnerReference{{
-			APIVersion: v1alpha1.GroupVersion.String(), Kind: p.Kind, Name: p.Object.GetName(), UID: p.Object.GetUID(), Controller: new(true),
-		}}
+		meta.OwnerReferences = OwnedBy(p.Kind, p.Object)
 	}
 	return meta
+}
+
+// OwnedBy makes a resource of this API the controller of an object.
+func OwnedBy(kind string, owner metav1.Object) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true)}}
 }
 
 // ConfigMap holds the workers' Config and the operator's Record.

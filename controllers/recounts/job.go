@@ -31,15 +31,11 @@ func labels(pipeline string) map[string]string {
 	return map[string]string{objects.KindLabel: v1alpha1.RecountKind, objects.PipelineLabel: pipeline}
 }
 
-func ownedBy(kind string, owner metav1.Object) []metav1.OwnerReference {
-	return []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true)}}
-}
-
 // childMeta names the Job and the ConfigMap of the present spec.
 func childMeta(r *v1alpha1.RevenueRecount) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: fmt.Sprintf("%s-%.10s", r.Name, plan.Digest(fmt.Sprint(r.UID, "/", r.Generation))), Namespace: r.Namespace,
-		Labels: labels(r.Spec.Pipeline.Name), OwnerReferences: ownedBy(v1alpha1.RecountKind, r),
+		Labels: labels(r.Spec.Pipeline.Name), OwnerReferences: objects.OwnedBy(v1alpha1.RecountKind, r),
 	}
 }
 

@@ -15,15 +15,12 @@ import (
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/controllers/fleet"
 	"tidemark.dev/tidemark/controllers/health"
+	"tidemark.dev/tidemark/controllers/jobs"
 	"tidemark.dev/tidemark/runtime/recount"
 )
 
-const (
-	// lookAgain paces the search for pods that do not start, of which a Job's status says nothing.
-	lookAgain = 15 * time.Second
-	// pause is how long a Job that gave no answer stays, before another takes its place.
-	pause = 5 * time.Minute
-)
+// pause is how long a Job that gave no answer stays, before another takes its place.
+const pause = 5 * time.Minute
 
 // report writes a recount's status.
 type report struct {
@@ -32,12 +29,12 @@ type report struct {
 }
 
 func (r report) progress(reason, message string) {
-	health.Progress(&r.Status.Conditions, r.Generation, r.now, reason, health.Shorten(message))
+	health.Progress(&r.Status.Conditions, r.Generation, r.now, reason, message)
 	r.awaiting(false, reason, "")
 }
 
 func (r report) stall(reason, message string) {
-	health.Settle(&r.Status.Conditions, r.Generation, r.now, true, reason, health.Shorten(message))
+	health.Settle(&r.Status.Conditions, r.Generation, r.now, true, reason, message)
 	r.awaiting(false, reason, "")
 }
 
@@ -63,15 +60,12 @@ func overtaken(r *v1alpha1.RevenueRecount, all []v1alpha1.RevenueRecount) bool {
 
 // judge records how a Job has gone, and returns when to look again, or whether to replace the Job.
 func (r report) judge(job *batchv1.Job, pods []corev1.Pod) (wait time.Duration, replace bool) {
-	end := slices.IndexFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
-	})
-	result := lastResult(pods)
-	if end < 0 {
+	ended, result := jobs.End(job), lastResult(pods)
+	if ended.Type == "" {
 		r.progress("Running", fmt.Sprintf("The Job %s is running%s", job.Name, trouble(pods, result)))
-		return lookAgain, false
+		return jobs.LookAgain, false
 	}
-	switch ended := job.Status.Conditions[end]; {
+	switch {
 	case result.Summary != nil:
 		r.succeed(result.Summary)
 	case result.Refused():
@@ -133,15 +127,8 @@ func lastResult(pods []corev1.Pod) (result recount.Result) {
 // trouble is the end of a sentence on why a Job is not getting on, or "".
 func trouble(pods []corev1.Pod, last recount.Result) string {
 	for _, pod := range pods {
-		for _, c := range pod.Status.Conditions {
-			if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-				return ", but its pod cannot be scheduled: " + c.Message
-			}
-		}
-		for _, container := range pod.Status.ContainerStatuses {
-			if waiting := container.State.Waiting; waiting != nil && waiting.Message != "" {
-				return ", but its pod cannot start: " + waiting.Message
-			}
+		if why := jobs.WhyPending(&pod); why != "" {
+			return ", but " + why
 		}
 	}
 	if last.Error != "" {

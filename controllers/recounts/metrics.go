@@ -8,9 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/controllers/gauges"
 )
 
 func metric(name, help string) *prometheus.Desc {
@@ -25,53 +25,38 @@ var (
 	failedMetric     = metric("failed", "1 if the newest recount has failed or refused.")
 )
 
-// collector reads the metrics off the resources' status, so they survive the operator.
-type collector struct{ cache client.Reader }
-
-// Start serves the metrics for as long as this operator leads.
-func (c collector) Start(ctx context.Context) error {
-	if err := metrics.Registry.Register(c); err != nil {
+func statusGauges(cache client.Reader) *gauges.Collector {
+	descs := []*prometheus.Desc{failedMetric, differenceMetric, absoluteMetric, completionMetric, awaitingMetric}
+	return &gauges.Collector{Descs: descs, Measure: func(ctx context.Context, gauge gauges.Set) error {
+		var list v1alpha1.RevenueRecountList
+		err := cache.List(ctx, &list)
+		measure(list.Items, gauge)
 		return err
-	}
-	<-ctx.Done()
-	metrics.Registry.Unregister(c)
-	return nil
+	}}
 }
 
-func (c collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{differenceMetric, absoluteMetric, completionMetric, awaitingMetric, failedMetric} {
-		out <- desc
-	}
-}
-
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), passTimeout)
-	defer cancel()
-	var all v1alpha1.RevenueRecountList
-	if err := c.cache.List(ctx, &all); err != nil {
-		out <- prometheus.NewInvalidMetric(failedMetric, err)
-	}
-	slices.SortFunc(all.Items, func(a, b v1alpha1.RevenueRecount) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+// measure sums up the recounts of each pipeline.
+func measure(all []v1alpha1.RevenueRecount, gauge gauges.Set) {
+	slices.SortFunc(all, func(a, b v1alpha1.RevenueRecount) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	pipelines := map[client.ObjectKey]map[*prometheus.Desc]float64{}
-	one := map[bool]float64{true: 1}
-	for _, r := range all.Items {
+	for _, r := range all {
 		key := client.ObjectKey{Namespace: r.Namespace, Name: r.Spec.Pipeline.Name}
 		if pipelines[key] == nil {
 			pipelines[key] = map[*prometheus.Desc]float64{}
 		}
-		gauges := pipelines[key]
-		gauges[awaitingMetric] += one[awaitsApproval(&r)]
-		gauges[failedMetric] = one[meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.ConditionStalled)]
-		if s := r.Status.Summary; s != nil && completed(&r) && gauges[failedMetric] == 0 && float64(r.Status.CompletedAt.Unix()) >= gauges[completionMetric] {
-			gauges[completionMetric] = float64(r.Status.CompletedAt.Unix())
+		values := pipelines[key]
+		values[awaitingMetric] += gauges.Flag(awaitsApproval(&r))
+		values[failedMetric] = gauges.Flag(meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.ConditionStalled))
+		if s := r.Status.Summary; s != nil && completed(&r) && values[failedMetric] == 0 && float64(r.Status.CompletedAt.Unix()) >= values[completionMetric] {
+			values[completionMetric] = float64(r.Status.CompletedAt.Unix())
 			// A recount writes plain decimals, and a gauge may round.
-			gauges[differenceMetric], _ = strconv.ParseFloat(s.Difference.Amount, 64)
-			gauges[absoluteMetric], _ = strconv.ParseFloat(s.AbsoluteDifference, 64)
+			values[differenceMetric], _ = strconv.ParseFloat(s.Difference.Amount, 64)
+			values[absoluteMetric], _ = strconv.ParseFloat(s.AbsoluteDifference, 64)
 		}
 	}
-	for key, gauges := range pipelines {
-		for desc, value := range gauges {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, key.Namespace, key.Name)
+	for key, values := range pipelines {
+		for desc, value := range values {
+			gauge(desc, value, key.Namespace, key.Name)
 		}
 	}
 }

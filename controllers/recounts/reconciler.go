@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -26,20 +25,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/controllers/health"
+	"tidemark.dev/tidemark/controllers/jobs"
 	"tidemark.dev/tidemark/controllers/objects"
-)
-
-const (
-	passTimeout  = 30 * time.Second
-	pipelineKind = "RevenuePipeline"
+	"tidemark.dev/tidemark/controllers/plan"
 )
 
 // Setup adds the two controllers and the metrics to a manager.
 func Setup(mgr manager.Manager) error {
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("tidemark"), now: time.Now}
-	options := controller.Options{ReconciliationTimeout: passTimeout}
+	options := controller.Options{ReconciliationTimeout: jobs.PassTimeout}
 	return errors.Join(
-		mgr.Add(collector{mgr.GetClient()}),
+		mgr.Add(statusGauges(mgr.GetClient())),
 		builder.ControllerManagedBy(mgr).For(&v1alpha1.RevenueRecount{}).Owns(&batchv1.Job{}, builder.OnlyMetadata).
 			Watches(&v1alpha1.RevenueRecount{}, handler.EnqueueRequestsFromMapFunc(r.waitingBeside)).
 			WithOptions(options).Complete(r),
@@ -86,11 +83,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	was, ready := meta.FindStatusCondition(stored.Conditions, v1alpha1.ConditionReady), meta.FindStatusCondition(recount.Status.Conditions, v1alpha1.ConditionReady)
 	if was == nil || was.Reason != ready.Reason {
-		kind := corev1.EventTypeNormal
-		if awaitsApproval(recount) || meta.IsStatusConditionTrue(recount.Status.Conditions, v1alpha1.ConditionStalled) {
-			kind = corev1.EventTypeWarning
-		}
-		r.events.Eventf(recount, nil, kind, ready.Reason, "Recount", "%s", ready.Message)
+		warning := awaitsApproval(recount) || meta.IsStatusConditionTrue(recount.Status.Conditions, v1alpha1.ConditionStalled)
+		health.Announce(r.events, recount, plan.Event{Warning: warning, Reason: ready.Reason, Message: ready.Message})
 	}
 	return reconcile.Result{RequeueAfter: wait}, nil
 }
@@ -110,11 +104,11 @@ func (r *reconciler) advance(ctx context.Context, recount report) (wait time.Dur
 		return 0, err
 	}
 	if job != nil && !again {
-		var pods corev1.PodList
-		if err := r.live.List(ctx, &pods, client.InNamespace(job.Namespace), client.MatchingLabels{batchv1.ControllerUidLabel: string(job.UID)}); err != nil {
+		pods, err := jobs.Pods(ctx, r.live, job)
+		if err != nil {
 			return 0, err
 		}
-		if wait, again = recount.judge(job, pods.Items); !again {
+		if wait, again = recount.judge(job, pods); !again {
 			return wait, nil
 		}
 	}
@@ -123,16 +117,16 @@ func (r *reconciler) advance(ctx context.Context, recount report) (wait time.Dur
 			return 0, err
 		}
 	}
-	return lookAgain, r.start(ctx, recount)
+	return jobs.LookAgain, r.start(ctx, recount)
 }
 
 // currentJob returns the Job of the present spec, or nil. It removes those of earlier ones, with any approval in them.
 func (r *reconciler) currentJob(ctx context.Context, recount *v1alpha1.RevenueRecount) (current *batchv1.Job, err error) {
-	var jobs batchv1.JobList
-	if err := r.live.List(ctx, &jobs, client.InNamespace(recount.Namespace), client.MatchingLabels(labels(recount.Spec.Pipeline.Name))); err != nil {
+	owned, err := jobs.Of(ctx, r.live, recount, labels(recount.Spec.Pipeline.Name))
+	if err != nil {
 		return nil, err
 	}
-	for _, job := range slices.DeleteFunc(jobs.Items, func(job batchv1.Job) bool { return !metav1.IsControlledBy(&job, recount) }) {
+	for _, job := range owned {
 		if job.Name == childMeta(recount).Name {
 			current = &job
 		} else if err := r.remove(ctx, &job); err != nil {
@@ -146,7 +140,7 @@ func (r *reconciler) remove(ctx context.Context, job *batchv1.Job) error {
 	if err := r.client.Delete(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: job.Name}}); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	return client.IgnoreNotFound(r.client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+	return jobs.Delete(ctx, r.client, job)
 }
 
 // start creates the Job, or says in the status why it cannot.
@@ -154,7 +148,7 @@ func (r *reconciler) start(ctx context.Context, recount report) error {
 	pipeline, workers, key := new(v1alpha1.RevenuePipeline), new(corev1.ConfigMap), client.ObjectKey{Namespace: recount.Namespace, Name: recount.Spec.Pipeline.Name}
 	err := r.live.Get(ctx, key, pipeline)
 	if err == nil {
-		err = r.live.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: objects.Pipeline{Kind: pipelineKind, Object: pipeline}.Name()}, workers)
+		err = r.live.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: objects.Pipeline{Kind: v1alpha1.RevenueKind.Name, Object: pipeline}.Name()}, workers)
 	}
 	if apierrors.IsNotFound(err) {
 		recount.progress("WaitingForPipeline", fmt.Sprintf("No RevenuePipeline %s has started in this namespace", key.Name))

@@ -22,6 +22,7 @@ import (
 
 	"tidemark.dev/tidemark/api/manifest"
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/controllers/argocdtest"
 	"tidemark.dev/tidemark/controllers/fleet"
 	"tidemark.dev/tidemark/controllers/objects"
 	"tidemark.dev/tidemark/controllers/plan"
@@ -105,7 +106,7 @@ func newCluster(t *testing.T) *cluster {
 
 func (c *cluster) addPipeline(spec string) {
 	pipeline := newPipeline(c.T, spec)
-	builder := objects.Pipeline{Kind: pipelineKind, Object: pipeline}
+	builder := objects.Pipeline{Kind: v1alpha1.RevenueKind.Name, Object: pipeline}
 	template, err := builder.Template(objects.Defaults{Image: "tidemark"}, pipeline.Spec.Pods)
 	must(c.T, err)
 	step := plan.Plan{Config: control.Config{Revenue: &v1alpha1.RevenuePipelineSpec{}}}
@@ -154,6 +155,10 @@ func (c *cluster) expect(name, want string) {
 	if got := strings.Join(got, ",") + " " + meta.FindStatusCondition(conditions, v1alpha1.ConditionReady).Reason; got != want {
 		c.Fatalf("%s is %s, want %s", name, got, want)
 	}
+	health := map[string]string{"Ready": "Healthy", "Reconciling": "Progressing", "Stalled": "Degraded"}[got[0]]
+	if shown := argocdtest.Health(c.T, v1alpha1.RecountKind, c.get(name)); shown != health {
+		c.Errorf("%s is %s, and Argo CD shows %s", name, want, shown)
+	}
 }
 
 // finish ends the present Job with an answer, and returns its task.
@@ -183,7 +188,7 @@ func (c *cluster) finish(name string, end batchv1.JobConditionType, result recou
 func (c *cluster) expectMetrics(want string) {
 	c.Helper()
 	registry := prometheus.NewRegistry()
-	must(c.T, registry.Register(collector{c.client}))
+	must(c.T, registry.Register(statusGauges(c.client)))
 	families, err := registry.Gather()
 	must(c.T, err)
 	var got []string

@@ -11,6 +11,7 @@ import (
 
 	"tidemark.dev/tidemark/api/manifest"
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/controllers/objects"
 )
 
 // onDay returns a time of day, some days after the one that holds an instant. If the clock skips it, it is the time that follows.
@@ -60,7 +61,7 @@ func due(pipeline *v1alpha1.RevenuePipeline, previousEnd, owed, now time.Time) (
 	return &v1alpha1.RevenueRecount{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: pipeline.Name + "-" + to.Add(-time.Second).Format(time.DateOnly), Namespace: pipeline.Namespace,
-			Labels: labels(pipeline.Name), OwnerReferences: ownedBy(pipelineKind, pipeline),
+			Labels: labels(pipeline.Name), OwnerReferences: objects.OwnedBy(v1alpha1.RevenueKind.Name, pipeline),
 		},
 		Spec: v1alpha1.RevenueRecountSpec{Pipeline: v1alpha1.RecountedPipeline{Name: pipeline.Name}, From: metav1.NewTime(from), To: metav1.NewTime(to)},
 	}, next, nil

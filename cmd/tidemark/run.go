@@ -137,8 +137,8 @@ func summarise(out io.Writer, result filerun.Result, job filerun.Job) error {
 	if result.Unsorted > 0 && counters.TooLate > 0 {
 		fmt.Fprintf(&text, "warning: %d records are far out of the order of arrival, which can make them too late; sort each file by fields.arrivalTime, or leave that out to run a batch\n", result.Unsorted)
 	}
-	for _, name := range result.AlwaysMissing {
-		fmt.Fprintf(&text, "warning: no counted event has %s (fields.dimensions.%s); check the path\n", job.Config.Revenue.Fields.Dimensions[name], name)
+	for _, setting := range result.NeverSeen() {
+		fmt.Fprintf(&text, "warning: no counted event has a value for %s; check the path\n", setting)
 	}
 	allInvalid := counters.Invalid > 0 && counters.Invalid == counters.Records-counters.Filtered
 	if counters.Invalid > 0 && !allInvalid {

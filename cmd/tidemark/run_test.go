@@ -139,18 +139,20 @@ func TestRunKilledAnywhereResumesToTheSameFiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	manifest := spec(t, "{"+streamFields+", checkpoints: {interval: 100ms}}")
-	args := func(dir string) []string { return append([]string{"run", "-f", manifest, "-o", dir}, files...) }
-
-	whole, killed := t.TempDir(), t.TempDir()
-	succeeds(t, args(whole)...)
-	output, err := workload.ReadOutput(whole)
+	output, err := workload.ReadOutput(runWholeAndKilled(t, spec(t, "{"+streamFields+", checkpoints: {interval: 100ms}}"), files))
 	if err == nil {
 		_, err = truth.Check(output)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// runWholeAndKilled expects a run that is killed again and again to write what a whole one does, and returns where that is.
+func runWholeAndKilled(t *testing.T, manifest string, files []string) string {
+	args := func(dir string) []string { return append([]string{"run", "-f", manifest, "-o", dir}, files...) }
+	whole, killed := t.TempDir(), t.TempDir()
+	succeeds(t, args(whole)...)
 
 	// Each kill comes when the results have reached the next eighth of their size, or up to 20 ms later.
 	random, size := rand.New(rand.NewPCG(1, 2)), int64(len(read(t, whole, "results.jsonl")))
@@ -184,6 +186,7 @@ func TestRunKilledAnywhereResumesToTheSameFiles(t *testing.T) {
 			t.Errorf("%s differs from that of an uninterrupted run", name)
 		}
 	}
+	return whole
 }
 
 // The directory in testdata was written in version 1 of the run's checkpoint. Every later release must open it.
@@ -195,5 +198,21 @@ func TestRunOpensTheGoldenDirectory(t *testing.T) {
 	out := succeeds(t, "run", "-f", spec(t, "{"+streamFields+"}"), "-o", dir, filepath.Join(golden, "input.jsonl"))
 	if got, want := counters(t, dir), (control.Counters{Records: 3, Counted: 2, Duplicates: 1}); got != want || !strings.Contains(out, "already finished") {
 		t.Errorf("counters: %+v, want %+v\n%s", got, want, out)
+	}
+}
+
+func TestRunNamesTheFingerprintsWrongPaths(t *testing.T) {
+	// Only the second copy has the note, and a conflict is not counted.
+	const event = `{"event_id":"A","event_time":"2026-09-24T10:00:00Z","amount":1,"sku":"x"`
+	args := []string{
+		"-f", spec(t, "{fields: {dimensions: {sku: sku}}, deduplication: {fingerprint: [sku, amout, note]}}"), "-o", t.TempDir(),
+		write(t, "in.jsonl", event+"}\n"+event+`,"note":1}`),
+	}
+	out := succeeds(t, append([]string{"run"}, args...)...)
+	if strings.Count(out, "warning") != 2 || !strings.Contains(out, "for amout in deduplication.fingerprint") || !strings.Contains(out, "for note in") {
+		t.Errorf("no warning about just the paths that no counted event has:\n%s", out)
+	}
+	if out := succeeds(t, append([]string{"explain", "A"}, args...)...); strings.Count(out, "counted") != 2 || strings.Count(out, "conflict") != 2 {
+		t.Errorf("the stream and a recount do not both count the first copy alone:\n%s", out)
 	}
 }

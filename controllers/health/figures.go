@@ -219,8 +219,8 @@ func (in Input) records(totals *control.Totals, figures *v1alpha1.Figures) []met
 		condition = Condition(kind, false, "TooManyInvalid", share)
 	case totals.Overflow.Open:
 		condition = Condition(kind, false, "TooManyGroups", "A window has reached spec.window.maxGroups, so new combinations are summed as (other); the dimension "+totals.Overflow.Dimension+" has the most values")
-	case len(totals.AlwaysMissing) > 0:
-		condition = Condition(kind, false, "FieldNeverSeen", "No event has had a value for "+strings.Join(totals.AlwaysMissing, ", ")+"; check the path in spec.fields")
+	case len(totals.NeverSeen()) > 0:
+		condition = Condition(kind, false, "FieldNeverSeen", "No counted event has had a value for "+strings.Join(totals.NeverSeen(), ", ")+"; check the path")
 	}
 	return []metav1.Condition{condition}
 }

@@ -156,6 +156,12 @@ func TestAFilterThatPassesNothingAndAFullWindowAreReported(t *testing.T) {
 	s.worker.Totals.Overflow = control.Overflow{Events: 1, Dimension: "sku", Open: true}
 	s.after(time.Minute)
 	s.expect(v1alpha1.ConditionRecordsValid, "False TooManyGroups")
+
+	s.read(1000, 0)
+	s.worker.Totals.Overflow = control.Overflow{}
+	s.worker.Totals.AlwaysMissing, s.worker.Totals.MissingFingerprint = []string{"sku"}, []string{"amout"}
+	s.after(time.Minute)
+	s.expect(v1alpha1.ConditionRecordsValid, "False FieldNeverSeen: No counted event has had a value for fields.dimensions.sku, amout in deduplication.fingerprint")
 }
 
 func TestLagAndSizeAreReportedButKeepReady(t *testing.T) {

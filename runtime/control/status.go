@@ -138,16 +138,30 @@ type Totals struct {
 	// Declined counts the swipes among Counters.Counted that were.
 	Declined int64 `json:"declined,omitempty"`
 	// CatchingUp says that a new generation holds back results until it has reached the source's end as of its start.
+	// A FraudPipeline's decisions go out all the same.
 	CatchingUp bool `json:"catchingUp,omitempty"`
 	// LastInvalid is the reason for the latest invalid record. It holds none of the record's content.
 	LastInvalid string   `json:"lastInvalid,omitempty"`
 	Overflow    Overflow `json:"overflow,omitzero"`
-	// AlwaysMissing names the dimensions that no counted event has had, which suggests a wrong path.
-	AlwaysMissing []string `json:"alwaysMissing,omitempty"`
+	// AlwaysMissing names the dimensions, and MissingFingerprint the paths of deduplication.fingerprint, that no
+	// counted event has had, which suggests a wrong path.
+	AlwaysMissing      []string `json:"alwaysMissing,omitempty"`
+	MissingFingerprint []string `json:"missingFingerprint,omitempty"`
 	// RejectedRevisions counts what the sinks refused as out of date since the merger last started.
 	RejectedRevisions int64 `json:"rejectedRevisions,omitempty"`
-	// Windows are the newest that are not yet FINAL, in the order of time.
+	// Windows are a RevenuePipeline's newest that are not yet FINAL, in the order of time.
 	Windows []Window `json:"windows,omitempty"`
+}
+
+// NeverSeen describes the settings whose paths no counted event has had.
+func (t *Totals) NeverSeen() (settings []string) {
+	for _, name := range t.AlwaysMissing {
+		settings = append(settings, "fields.dimensions."+name)
+	}
+	for _, path := range t.MissingFingerprint {
+		settings = append(settings, path+" in deduplication.fingerprint")
+	}
+	return settings
 }
 
 // Window is what has been counted in one window, over all dimensions.

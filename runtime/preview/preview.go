@@ -129,7 +129,7 @@ func Run(ctx context.Context, job sample.Job, show int) (_ *Report, err error) {
 		return cmp.Or(cmp.Compare(b.Records, a.Records), cmp.Compare(a.Reason, b.Reason))
 	})
 	report.Fields, report.Paths = p.probes.fields, p.paths.report()
-	report.warn(job.Config.Pipeline().Input, p.amounts)
+	report.warn(job.Config.Pipeline().Input, p.amounts, judge.totals.NeverSeen())
 	return report, nil
 }
 

@@ -22,11 +22,14 @@ func (a *amounts) add(amount money.Amount) {
 }
 
 // warn names the mistakes that leave every record valid and the results wrong.
-func (r *Report) warn(input v1alpha1.Input, amounts amounts) {
+func (r *Report) warn(input v1alpha1.Input, amounts amounts, neverSeen []string) {
 	warn := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
 	c := r.Counters
 	if c.Filtered == c.Records {
 		warn("Every record is filtered. Check input.filter and emitFrom.")
+	}
+	for _, setting := range neverSeen {
+		warn("No counted event has a value for %s. Check the path now: changing it later takes new state.", setting)
 	}
 	for _, field := range r.Fields {
 		if lacking := c.Records - c.Filtered - field.Found; input.Filter == "" && !field.Optional && field.Found > 0 && 5*lacking > c.Records && lacking > 2 {

@@ -11,8 +11,10 @@ type buffer struct {
 	tallies   []*bookedTally
 	byBooking map[booking]*bookedTally
 	recent    *bookedTally
-	bytes     int
-	scratch   []byte
+	// found is the payload of kindFound.
+	found   int64
+	bytes   int
+	scratch []byte
 }
 
 type partial struct {
@@ -57,6 +59,10 @@ func (b *buffer) tally(at booking) *tally {
 func (b *buffer) Bytes() int { return b.bytes }
 
 func (b *buffer) Each(emit func(payload []byte)) {
+	if b.found != 0 {
+		b.scratch = wire.AppendUint(append(b.scratch[:0], kindFound), b.found)
+		emit(b.scratch)
+	}
 	for _, group := range b.touched {
 		b.scratch = append(group.append(append(b.scratch[:0], kindSum)), group.key...)
 		emit(b.scratch)
@@ -76,7 +82,7 @@ func (b *buffer) Reset() {
 	}
 	clear(b.byBooking)
 	b.tallies, b.recent = b.tallies[:0], nil
-	b.touched, b.bytes = b.touched[:0], 0
+	b.touched, b.found, b.bytes = b.touched[:0], 0, 0
 }
 
 func (b *buffer) Restore(kind int64, in *wire.Reader) {
@@ -87,6 +93,8 @@ func (b *buffer) Restore(kind int64, in *wire.Reader) {
 	case kindTally:
 		more := readBookedTally(in)
 		b.tally(more.booking).add(&more.tally)
+	case kindFound:
+		b.found |= in.Uint()
 	default:
 		in.Fail()
 	}

@@ -26,3 +26,22 @@ func (m *merger) recent() (recent []control.Window) {
 	}
 	return recent
 }
+
+// alwaysMissing names the dimensions and the paths of the fingerprint that no counted event has had, once there has been one.
+func (m *merger) alwaysMissing() (dimensions, fingerprint []string) {
+	anyEvent := len(m.dimensions)
+	if m.valued&(1<<anyEvent) == 0 {
+		return nil, nil
+	}
+	for i, name := range m.dimensions {
+		if m.valued&(1<<i) == 0 {
+			dimensions = append(dimensions, name)
+		}
+	}
+	for i, path := range m.fingerprint {
+		if m.valued&(1<<(anyEvent+1+i)) == 0 {
+			fingerprint = append(fingerprint, path)
+		}
+	}
+	return dimensions, fingerprint
+}

@@ -19,7 +19,8 @@ type ledger struct {
 	tick     int64
 	verdicts verdict.Tally
 	total    tally
-	// valued has a bit for each dimension that some counted event had, and one more for any event.
+	// valued has a bit for each dimension that some counted event had, one for any event, and then one for each
+	// path of the fingerprint.
 	valued int64
 	// overflowed counts the events beyond window.maxGroups, and crowdedBy indexes the dimension that is to blame.
 	overflowed, crowdedBy int64

@@ -52,6 +52,9 @@ func (m *merger) combine(kind int64, in *wire.Reader, _ bool, _ *engine.Output) 
 		return m.addSum(in)
 	case kindTally:
 		return m.addTally(in)
+	case kindFound:
+		m.valued |= in.Uint() << (len(m.dimensions) + 1)
+		return nil
 	}
 	in.Fail()
 	return nil
@@ -188,11 +191,7 @@ func (m *merger) Totals() control.Totals {
 		OnTime: of(verdictOnTime), Early: of(verdictEarly), Late: of(verdictLate),
 		TooLate: of(verdictTooLate), Duplicate: of(verdictDuplicate), Conflict: of(verdictConflict),
 	}
-	for i, name := range m.dimensions {
-		if m.valued != 0 && m.valued&(1<<i) == 0 {
-			totals.AlwaysMissing = append(totals.AlwaysMissing, name)
-		}
-	}
+	totals.AlwaysMissing, totals.MissingFingerprint = m.alwaysMissing()
 	totals.Windows = m.recent()
 	return totals
 }

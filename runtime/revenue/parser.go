@@ -72,13 +72,19 @@ func (p *parser) appendPurchase(dst []byte, e *event.Event) ([]byte, error) {
 	if err != nil {
 		return nil, p.reader.Reject(fieldAmount, err)
 	}
-	dst = verdict.AppendID(dst, e.ID)
+	rest, lacking := e.Values[fieldDimensions:], int64(0)
+	for i := range p.fingerprint {
+		if rest[len(p.dimensions)+i].Absent() {
+			lacking |= 1 << i
+		}
+	}
+	dst = appendHead(dst, e.ID, lacking)
 	fingerprintAt := len(dst)
 	dst = wire.AppendUint(appendUint48(dst, 0), max(0, e.Arrival-e.Time))
 	timeAt := len(dst)
 	dst = amount.AppendBinaryTo(appendUint48(dst, uint64(e.Time)))
 
-	dimensionsAt, rest := len(dst), e.Values[fieldDimensions:]
+	dimensionsAt := len(dst)
 	for i := range p.dimensions {
 		if rest[i].Absent() {
 			dst = wire.AppendBytes(dst, Missing)

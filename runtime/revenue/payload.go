@@ -12,12 +12,15 @@ import (
 const (
 	kindSum   = verdict.KindOwn + iota // count, amount, window start, dimensions
 	kindTally                          // see bookedTally
+	kindFound                          // a bit for each path of the fingerprint that some counted event had
 )
 
 // purchase is a decoded verdict.KindEvent.
 type purchase struct {
 	id          verdict.ID
 	fingerprint uint64
+	// lacking has a bit for each path of deduplication.fingerprint that had no value.
+	lacking int64
 	// delay is how long after time the purchase arrived, or 0.
 	time, delay int64
 	amount      money.Amount
@@ -46,8 +49,23 @@ func readAmount(r *wire.Reader) money.Amount {
 	return amount
 }
 
+// appendHead starts a purchase. Few lack a part of their fingerprint, so only those say which, after an empty ID.
+func appendHead(dst, id []byte, lacking int64) []byte {
+	if lacking != 0 {
+		dst = wire.AppendUint(verdict.AppendID(dst, nil), lacking)
+	}
+	return verdict.AppendID(dst, id)
+}
+
+func readHead(r *wire.Reader) (id verdict.ID, lacking int64) {
+	if id = verdict.ReadID(r); len(id.Packed) == 0 {
+		lacking, id = r.Uint(), verdict.ReadID(r)
+	}
+	return id, lacking
+}
+
 func (p *purchase) read(r *wire.Reader) {
-	p.id = verdict.ReadID(r)
+	p.id, p.lacking = readHead(r)
 	p.fingerprint = readUint48(r)
 	p.delay = r.Uint()
 	p.time = int64(readUint48(r))

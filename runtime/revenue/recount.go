@@ -33,7 +33,8 @@ func (to *Purchase) Read(payload []byte) bool {
 // PurchaseID returns the ID in a parser's payload, and reports whether that is a purchase.
 func PurchaseID(payload []byte) (verdict.ID, bool) {
 	if in := wire.NewReader(payload); in.Uint() == verdict.KindEvent {
-		return verdict.ReadID(&in), true
+		id, _ := readHead(&in)
+		return id, true
 	}
 	return verdict.ID{}, false
 }

@@ -128,6 +128,7 @@ func (s *shard) judge(record *engine.Record, p *purchase, seen dedup.Verdict) {
 		if !closedEarlier {
 			s.scratch = append(binary.BigEndian.AppendUint64(s.scratch[:0], uint64(at.start)), p.dimensions...)
 			s.add(s.scratch, one)
+			s.found |= (1<<len(s.fingerprint) - 1) &^ p.lacking
 		}
 	}
 }

@@ -146,7 +146,8 @@ func (r *Rules) Shape() string {
 	return shape.String()
 }
 
-// Settings describes all else that can change a verdict, for a workload's Settings.
+// Settings describes all else that can change a verdict, for a workload's Settings. It is stored with a run's
+// state, so it names each setting and follows no type's layout.
 func (r *Rules) Settings() string {
 	input, paths := r.spec.Input, make([]string, len(r.fields))
 	for i, field := range r.fields {
@@ -157,7 +158,7 @@ func (r *Rules) Settings() string {
 		settings += ", currency " + input.Currency.Code
 	}
 	if input.CSV != nil {
-		settings += fmt.Sprintf(", CSV %v", *input.CSV)
+		settings += fmt.Sprintf(", decimal mark %q, date order %q", input.CSV.DecimalMark, input.CSV.DateOrder)
 	}
 	return settings
 }

@@ -94,5 +94,5 @@ func (r *Rules) Shape() string {
 
 // Settings implements engine.Workload.
 func (r *Rules) Settings() string {
-	return fmt.Sprintf("%+v, retention %d, raw %t, groups %d, %s", r.timing, r.retention, r.keepRaw, r.maxGroups, r.events.Settings())
+	return fmt.Sprintf("%s, retention %d, raw %t, groups %d, %s", r.timing, r.retention, r.keepRaw, r.maxGroups, r.events.Settings())
 }

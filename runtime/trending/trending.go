@@ -76,5 +76,5 @@ func (r *Rules) Shape() string {
 
 // Settings implements engine.Workload.
 func (r *Rules) Settings() string {
-	return fmt.Sprintf("%+v, top %d, retention %d, raw %t, %s", r.timing, r.top, r.retention, r.keepRaw, r.events.Settings())
+	return fmt.Sprintf("%s, top %d, retention %d, raw %t, %s", r.timing, r.top, r.retention, r.keepRaw, r.events.Settings())
 }

@@ -36,7 +36,7 @@ func (s *Sink) Peek(ctx context.Context, task string) (sink.Mark, error) {
 		return err
 	})
 	if err != nil {
-		return sink.NoMark, fmt.Errorf("read the mark in %s: %w", s, err)
+		return sink.NoMark, fmt.Errorf("read the mark: %w", err)
 	}
 	return last.Mark, nil
 }
@@ -44,7 +44,7 @@ func (s *Sink) Peek(ctx context.Context, task string) (sink.Mark, error) {
 // Claim implements sink.Sink. It refuses a store in which the chain could fork.
 func (s *Sink) Claim(ctx context.Context, task string, owner sink.Owner) (sink.Session, sink.Mark, error) {
 	if err := store.Probe(ctx, s.store); err != nil {
-		return nil, sink.NoMark, fmt.Errorf("claim %s: %w", s, err)
+		return nil, sink.NoMark, fmt.Errorf("claim: %w", err)
 	}
 	session := &session{sink: s, chain: newChain(s.store, task)}
 	var mark sink.Mark
@@ -53,7 +53,7 @@ func (s *Sink) Claim(ctx context.Context, task string, owner sink.Owner) (sink.S
 		return err
 	})
 	if err != nil {
-		return nil, sink.NoMark, fmt.Errorf("claim %s: %w", s, err)
+		return nil, sink.NoMark, fmt.Errorf("claim: %w", err)
 	}
 	return session, mark, nil
 }
@@ -114,7 +114,7 @@ func (s *session) Write(ctx context.Context, rows []sink.Row, mark sink.Mark) (i
 		}
 	}
 	if err != nil {
-		return 0, fmt.Errorf("write to %s: %w", s.sink, err)
+		return 0, fmt.Errorf("write: %w", err)
 	}
 	s.last++
 	return 0, nil

@@ -175,3 +175,16 @@ func wantRowsThrough(t *testing.T, s store.Store, end int64) {
 		}
 	}
 }
+
+func TestErrorsLeaveTheSinksNameToTheCaller(t *testing.T) {
+	s := store.NewMemory()
+	zombie, mark := write(t, s, sink.Owner{Generation: 1}, 1)
+	write(t, s, sink.Owner{Generation: 2}, 1)
+	_, written := zombie.Write(t.Context(), nil, mark)
+	_, _, claimed := open(s).Claim(t.Context(), task, mark.Owner)
+	for _, err := range []error{written, claimed} {
+		if err == nil || strings.Contains(err.Error(), open(s).String()) {
+			t.Errorf("got %v", err)
+		}
+	}
+}

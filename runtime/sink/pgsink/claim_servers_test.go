@@ -81,7 +81,7 @@ func TestConnectionFaults(t *testing.T) {
 		server.URL("missing"): fault.InvalidSpec,
 		server.URL("latin"):   fault.SinkIncompatible,
 	} {
-		wantFault(t, claimError(t, newSink(t, url, spec{}), firstOwner), want, "claim PostgreSQL table revenue")
+		wantFault(t, claimError(t, newSink(t, url, spec{}), firstOwner), want, "claim: ")
 	}
 }
 

@@ -49,15 +49,16 @@ func (s *Sink) open(ctx context.Context, task string) (markRow, error) {
 	return markRow{conn: c, layout: l, pipeline: s.pipeline, task: task}, nil
 }
 
-func (s *Sink) failed(verb string, err error) error {
-	return fmt.Errorf("%s %s: %w", verb, s, classify(err))
+// failed leaves the sink's name to those who claim and write, which add it for every kind of sink.
+func failed(step string, err error) error {
+	return fmt.Errorf("%s: %w", step, classify(err))
 }
 
 // Peek implements sink.Sink.
 func (s *Sink) Peek(ctx context.Context, task string) (sink.Mark, error) {
 	mark, err := s.peek(ctx, task)
 	if err != nil {
-		return sink.NoMark, s.failed("read the mark of", err)
+		return sink.NoMark, failed("read the mark", err)
 	}
 	return mark, nil
 }
@@ -79,12 +80,12 @@ func (s *Sink) peek(ctx context.Context, task string) (sink.Mark, error) {
 func (s *Sink) Claim(ctx context.Context, task string, owner sink.Owner) (sink.Session, sink.Mark, error) {
 	row, err := s.open(ctx, task)
 	if err != nil {
-		return nil, sink.NoMark, s.failed("claim", err)
+		return nil, sink.NoMark, failed("claim", err)
 	}
 	claimed, err := s.claim(ctx, row, owner)
 	if err != nil {
 		row.close()
-		return nil, sink.NoMark, s.failed("claim", err)
+		return nil, sink.NoMark, failed("claim", err)
 	}
 	return &session{sink: s, row: row, number: claimed.session}, claimed.Mark, nil
 }
@@ -137,7 +138,7 @@ func (s *session) Write(ctx context.Context, rows []sink.Row, mark sink.Mark) (r
 		return nil
 	})
 	if err != nil {
-		return 0, s.sink.failed("write to", err)
+		return 0, failed("write", err)
 	}
 	return rejected, nil
 }

@@ -11,6 +11,7 @@ import (
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/secret"
+	"tidemark.dev/tidemark/runtime/sink"
 	"tidemark.dev/tidemark/runtime/sink/sinktest"
 )
 
@@ -96,6 +97,17 @@ func TestConnectionStringStaysOutOfErrors(t *testing.T) {
 		_, err := newSink(t, connection, spec{}).Peek(t.Context(), task)
 		if wantFault(t, err, reason, `key "url" of Secret "db"`); err != nil && strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("the error tells the secret: %v", err)
+		}
+	}
+}
+
+func TestErrorsLeaveTheSinksNameToTheCaller(t *testing.T) {
+	s := newSink(t, "not a connection", spec{})
+	_, peeked := s.Peek(t.Context(), task)
+	_, _, claimed := s.Claim(t.Context(), task, sink.Owner{})
+	for _, err := range []error{peeked, claimed} {
+		if err == nil || strings.Contains(err.Error(), s.String()) {
+			t.Errorf("got %v", err)
 		}
 	}
 }

@@ -16,7 +16,7 @@ const scanTimeout = 5 * time.Minute
 func (s *Sink) Scan(ctx context.Context, output int, span sink.Span, visit func(row []byte) error) error {
 	row, err := s.open(ctx, "")
 	if err != nil {
-		return s.failed("read", err)
+		return failed("read "+s.String(), err)
 	}
 	defer row.close()
 	ctx, cancel := context.WithCancel(ctx)
@@ -25,7 +25,7 @@ func (s *Sink) Scan(ctx context.Context, output int, span sink.Span, visit func(
 	defer stalled.Stop()
 	rows, err := row.pg.Query(ctx, row.tables[output].scanSQL(span.Column), s.pipeline, span.From)
 	if err != nil {
-		return s.failed("read", err)
+		return failed("read "+s.String(), err)
 	}
 	defer rows.Close()
 	for rows.Next() {
@@ -35,7 +35,7 @@ func (s *Sink) Scan(ctx context.Context, output int, span sink.Span, visit func(
 		stalled.Reset(scanTimeout)
 	}
 	if err := rows.Err(); err != nil {
-		return s.failed("read", err)
+		return failed("read "+s.String(), err)
 	}
 	return nil
 }

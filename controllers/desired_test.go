@@ -70,7 +70,7 @@ func TestEveryFieldIsClassified(t *testing.T) {
 		},
 	}
 	var definition apiextensionsv1.CustomResourceDefinition
-	must(t, yaml.Unmarshal(crd.Pipeline("RevenuePipeline"), &definition))
+	must(t, yaml.Unmarshal(crd.Of("RevenuePipeline"), &definition))
 	unclassified := definition.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties
 	before, err := releaseOf(t, "")
 	must(t, err)

@@ -12,19 +12,18 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"sigs.k8s.io/yaml"
 
-	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/config/crd"
 )
 
 func TestTheAPIServerAcceptsTheCRDs(t *testing.T) {
-	for _, kind := range v1alpha1.PipelineKinds {
-		t.Run(kind.Name, func(t *testing.T) { checkCRD(t, kind.Name) })
+	for _, kind := range kinds() {
+		t.Run(kind, func(t *testing.T) { checkCRD(t, kind) })
 	}
 }
 
 func checkCRD(t *testing.T, kind string) {
 	var external apiextensionsv1.CustomResourceDefinition
-	if err := yaml.UnmarshalStrict(crd.Pipeline(kind), &external); err != nil {
+	if err := yaml.UnmarshalStrict(crd.Of(kind), &external); err != nil {
 		t.Fatal(err)
 	}
 	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(&external)
@@ -39,7 +38,7 @@ func checkCRD(t *testing.T, kind string) {
 
 // editor returns a function that judges an edit of a kind's fields as the API server would.
 func editor(t *testing.T, kind string) func(from, to string) error {
-	schema, err := parseSchema(crd.Pipeline(kind))
+	schema, err := parseSchema(crd.Of(kind))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,9 +46,11 @@ func editor(t *testing.T, kind string) func(from, to string) error {
 	return func(from, to string) error {
 		var versions [2]map[string]any
 		for i, fields := range []string{from, to} {
-			if versions[i], err = pick(with(t, "{"+fields+"}"), "RevenuePipeline"); err != nil {
+			document, err := pick(with(t, "{"+fields+"}"), "RevenuePipeline")
+			if err != nil {
 				t.Fatal(err)
 			}
+			versions[i] = document.Object
 			defaulting.Default(versions[i], schema)
 		}
 		errs, _ := validator.Validate(t.Context(), nil, schema, versions[1], versions[0], celconfig.RuntimeCELCostBudget)

@@ -1,53 +1,45 @@
 package manifest
 
 import (
-	"bufio"
-	"bytes"
+	"slices"
 
-	"k8s.io/apimachinery/pkg/util/json"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
-	"tidemark.dev/tidemark/config/crd"
 )
 
-// HoldsLedger reports whether a YAML file has a LedgerReconciliation among its documents.
+// HoldsLedger reports whether a YAML file has a LedgerReconciliation among the documents before its first fault.
 func HoldsLedger(source []byte) bool {
-	for documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(source))); ; {
-		if document, err := nextDocument(documents); err != nil {
-			return false
-		} else if document.GetKind() == v1alpha1.LedgerKind {
-			return true
-		}
-	}
+	all, _ := documents(source)
+	return slices.ContainsFunc(all, func(document *unstructured.Unstructured) bool { return document.GetKind() == v1alpha1.LedgerKind })
 }
 
 // LoadLedger returns the one LedgerReconciliation in a YAML file, with its defaults applied. For a run on files
 // it needs no URLs.
 func LoadLedger(source []byte, forFiles bool) (*v1alpha1.LedgerReconciliation, error) {
-	object, err := pick(source, v1alpha1.LedgerKind)
-	if err != nil {
-		return nil, err
-	}
-	schema, err := parseSchema(crd.LedgerReconciliation)
-	if err != nil {
-		return nil, err
-	}
-	if spec := schema.Properties["spec"]; forFiles {
-		spec.ValueValidation.Required = nil
-		for _, name := range []string{"left", "right"} {
-			side := spec.Properties[name]
-			side.ValueValidation.Required, side.XValidations, side.Default.Object = nil, nil, map[string]any{}
-			spec.Properties[name] = side
-		}
-	}
-	if err := admit(object, schema); err != nil {
-		return nil, err
-	}
-	admitted, err := json.Marshal(object)
+	document, err := pick(source, v1alpha1.LedgerKind)
 	if err != nil {
 		return nil, err
 	}
 	ledger := new(v1alpha1.LedgerReconciliation)
-	return ledger, json.Unmarshal(admitted, ledger)
+	relax := keepSchema
+	if forFiles {
+		relax = dropURLs
+	}
+	if err := decode(document, relax, ledger); err != nil {
+		return nil, err
+	}
+	return ledger, nil
+}
+
+// dropURLs makes optional what a ledger's files and an output directory stand in for.
+func dropURLs(schema *structural.Structural) {
+	spec := schema.Properties["spec"]
+	spec.ValueValidation.Required = nil
+	for _, name := range []string{"left", "right"} {
+		side := spec.Properties[name]
+		side.ValueValidation.Required, side.XValidations, side.Default.Object = nil, nil, map[string]any{}
+		spec.Properties[name] = side
+	}
 }

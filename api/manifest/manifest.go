@@ -1,139 +1,142 @@
-// Package manifest reads a pipeline from YAML with the defaults and rules of its CRD, as the API server would.
+// Package manifest reads resources from YAML with the defaults and rules of their CRDs, as the API server would.
 package manifest
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/config/crd"
 )
 
-// MaxBytes is the size of the largest file that is read.
-const MaxBytes = 3 << 20
+// Resource is of any kind of this API.
+type Resource interface {
+	metav1.Object
+	runtime.Object
+}
+
+// LoadAll returns every resource of this API in a YAML file, with its defaults applied, and passes over those of
+// other APIs. check adds the caller's own rules.
+func LoadAll(source []byte, check func(Resource) error) ([]Resource, error) {
+	all, err := documents(source)
+	if err != nil {
+		return nil, err
+	}
+	for _, document := range all {
+		if kind := document.GroupVersionKind(); kind.Group == v1alpha1.GroupVersion.Group && !slices.Contains(kinds(), kind.Kind) {
+			return nil, fmt.Errorf("kind: must be %s, not %q", strings.Join(kinds(), " or "), kind.Kind)
+		}
+	}
+	found, err := ofKinds(all, kinds())
+	if err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	var resources []Resource
+	for _, document := range found {
+		object, err := scheme.New(document.GroupVersionKind())
+		if err != nil {
+			return nil, err
+		}
+		resource := object.(Resource)
+		if err = decode(document, keepSchema, resource); err == nil {
+			err = check(resource)
+		}
+		if err != nil && len(found) > 1 {
+			err = fmt.Errorf("%s %s: %w", document.GetKind(), document.GetName(), err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		resources = append(resources, resource)
+	}
+	return resources, nil
+}
+
+func kinds() []string {
+	return append(names(v1alpha1.PipelineKinds), v1alpha1.SavepointKind, v1alpha1.RecountKind, v1alpha1.LedgerKind)
+}
+
+func names(kinds []v1alpha1.PipelineKind) (names []string) {
+	for _, kind := range kinds {
+		names = append(names, kind.Name)
+	}
+	return names
+}
 
 // LoadAny returns the one pipeline among the documents of a YAML file, with its defaults applied.
 func LoadAny(source []byte) (v1alpha1.Pipeline, error) {
-	return load(source, false, v1alpha1.PipelineKinds)
+	return load(source, keepSchema, v1alpha1.PipelineKinds)
 }
 
 // LoadAnyForFiles is LoadAny for a run on files, which needs no kafka, source, sinks or checkpoints.url.
 func LoadAnyForFiles(source []byte) (v1alpha1.Pipeline, error) {
-	return load(source, true, v1alpha1.PipelineKinds)
+	return load(source, dropConnections, v1alpha1.PipelineKinds)
 }
 
 // Load is LoadAny for a RevenuePipeline alone.
-func Load(source []byte) (*v1alpha1.RevenuePipeline, error) { return loadRevenue(source, false) }
+func Load(source []byte) (*v1alpha1.RevenuePipeline, error) { return loadRevenue(source, keepSchema) }
 
 // LoadForFiles is LoadAnyForFiles for a RevenuePipeline alone.
-func LoadForFiles(source []byte) (*v1alpha1.RevenuePipeline, error) { return loadRevenue(source, true) }
+func LoadForFiles(source []byte) (*v1alpha1.RevenuePipeline, error) {
+	return loadRevenue(source, dropConnections)
+}
 
-func loadRevenue(source []byte, forFiles bool) (*v1alpha1.RevenuePipeline, error) {
-	pipeline, err := load(source, forFiles, []v1alpha1.PipelineKind{v1alpha1.RevenueKind})
+func loadRevenue(source []byte, relax func(*structural.Structural)) (*v1alpha1.RevenuePipeline, error) {
+	pipeline, err := load(source, relax, []v1alpha1.PipelineKind{v1alpha1.RevenueKind})
 	revenue, _ := pipeline.(*v1alpha1.RevenuePipeline)
 	return revenue, err
 }
 
-func load(source []byte, forFiles bool, kinds []v1alpha1.PipelineKind) (v1alpha1.Pipeline, error) {
-	var names []string
-	for _, kind := range kinds {
-		names = append(names, kind.Name)
-	}
-	object, err := pick(source, names...)
+func load(source []byte, relax func(*structural.Structural), kinds []v1alpha1.PipelineKind) (v1alpha1.Pipeline, error) {
+	document, err := pick(source, names(kinds)...)
 	if err != nil {
 		return nil, err
 	}
-	kind := kinds[slices.Index(names, (&unstructured.Unstructured{Object: object}).GetKind())]
-	schema, err := parseSchema(crd.Pipeline(kind.Name))
+	pipeline := kinds[slices.Index(names(kinds), document.GetKind())].New()
+	if err := decode(document, relax, pipeline); err != nil {
+		return nil, err
+	}
+	return pipeline, nil
+}
+
+func keepSchema(*structural.Structural) {}
+
+// decode fills a resource from a document, if its CRD, as relax leaves it, admits that.
+func decode(document *unstructured.Unstructured, relax func(*structural.Structural), into Resource) error {
+	schema, err := parseSchema(crd.Of(document.GetKind()))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if forFiles {
-		dropConnections(schema)
+	relax(schema)
+	if err := admit(document.Object, schema); err != nil {
+		return err
 	}
-	if err := admit(object, schema); err != nil {
-		return nil, err
-	}
-	admitted, err := json.Marshal(object)
+	admitted, err := json.Marshal(document.Object)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	pipeline := kind.New()
-	if err := json.Unmarshal(admitted, pipeline); err != nil {
-		return nil, err
+	if err := json.Unmarshal(admitted, into); err != nil {
+		return err
 	}
-	if revenue, ok := pipeline.(*v1alpha1.RevenuePipeline); ok {
+	if revenue, ok := into.(*v1alpha1.RevenuePipeline); ok {
 		if _, err := RecountZone(revenue.Spec.Recount); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	spec, _ := pipeline.Shared()
-	return pipeline, Check(&spec.Operations)
-}
-
-// pick returns the only document of some kinds.
-func pick(source []byte, kinds ...string) (map[string]any, error) {
-	if len(source) > MaxBytes {
-		return nil, fmt.Errorf("the manifest is larger than %d MiB", MaxBytes>>20)
+	if pipeline, ok := into.(v1alpha1.Pipeline); ok {
+		spec, _ := pipeline.Shared()
+		return Check(&spec.Operations)
 	}
-	var found []*unstructured.Unstructured
-	var others []string
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(source)))
-	for number := 1; ; number++ {
-		document, err := nextDocument(documents)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		switch {
-		case err != nil && number == 1:
-			return nil, err
-		case err != nil:
-			return nil, fmt.Errorf("document %d: %w", number, err)
-		case slices.Contains(kinds, document.GetKind()):
-			found = append(found, document)
-		case document.GetKind() != "":
-			others = append(others, document.GetKind())
-		}
-	}
-	switch kind := strings.Join(kinds, " or "); {
-	case len(found) > 1:
-		return nil, fmt.Errorf("the manifest holds %d %ss; give a file with one", len(found), strings.Join(kinds, "s or "))
-	case len(found) == 0 && len(others) == 0:
-		return nil, fmt.Errorf("kind: is missing; it must be %s", kind)
-	case len(found) == 0:
-		slices.Sort(others)
-		return nil, fmt.Errorf("kind: must be %s, but the manifest holds only %s", kind, strings.Join(slices.Compact(others), ", "))
-	case found[0].GetAPIVersion() != v1alpha1.GroupVersion.String():
-		return nil, fmt.Errorf("apiVersion: must be %s, not %q", v1alpha1.GroupVersion, found[0].GetAPIVersion())
-	case found[0].GetName() == "":
-		return nil, errors.New("metadata.name: is required, as a string")
-	}
-	delete(found[0].Object, "status")
-	return found[0].Object, nil
-}
-
-func nextDocument(documents *utilyaml.YAMLReader) (*unstructured.Unstructured, error) {
-	text, err := documents.Read()
-	if err != nil {
-		return nil, err
-	}
-	encoded, err := yaml.YAMLToJSONStrict(text)
-	if err != nil {
-		return nil, fmt.Errorf("not valid YAML: %s", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
-	}
-	document := new(unstructured.Unstructured)
-	if json.Unmarshal(encoded, &document.Object) != nil {
-		return nil, errors.New("not a manifest: expected a mapping with apiVersion, kind, metadata and spec")
-	}
-	return document, nil
+	return nil
 }

@@ -11,12 +11,12 @@ import (
 
 const redisSink = "sinks: [{redis: {connection: {name: redis, key: url}, key: tags}}]"
 
-func loadTrending(t *testing.T, fields string) (v1alpha1.Pipeline, error) {
-	return LoadAny(bytes.Replace(with(t, "{"+fields+"}"), []byte("RevenuePipeline"), []byte("TrendingPipeline"), 1))
+func loadAs(t *testing.T, kind, fields string) (v1alpha1.Pipeline, error) {
+	return LoadAny(bytes.Replace(with(t, "{"+fields+"}"), []byte("RevenuePipeline"), []byte(kind), 1))
 }
 
 func TestTrendingDefaults(t *testing.T) {
-	pipeline, err := loadTrending(t, redisSink)
+	pipeline, err := loadAs(t, "TrendingPipeline", redisSink)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,6 +34,8 @@ func TestTrendingMistakesAreRefused(t *testing.T) {
 		"window: {slide: 0s}":            "spec.window.slide: must be from 1s",
 		"window: {slide: 1500ms}":        "spec.window.slide: must be from 1s",
 		"window: {size: 1d}":             "spec.window.size: must be from 1s",
+		"archive: {}":                    "spec.archive: is only for a RevenuePipeline",
+		"watermark: {maxAge: 1m}":        "spec.watermark.maxAge: must exceed window.slide",
 		"top: 0":                         "spec.top",
 		"top: 501":                       "spec.top",
 		"keys: {normalization: NFD}":     "spec.keys.normalization",
@@ -41,7 +43,7 @@ func TestTrendingMistakesAreRefused(t *testing.T) {
 		"input: {currency: {code: USD}}": "spec.input: takes no amount or currency",
 		"sinks: [{postgres: {connection: {name: a, key: b}}}]": "must name a table other than revenue",
 	} {
-		if _, err := loadTrending(t, fields); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := loadAs(t, "TrendingPipeline", fields); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", fields, err, want)
 		}
 	}
@@ -51,8 +53,14 @@ func TestTrendingMistakesAreRefused(t *testing.T) {
 }
 
 func TestTrendingEditsThatNeedNewState(t *testing.T) {
-	edit := editor(t, "TrendingPipeline")
-	for _, fields := range []string{"window: {size: 2h}", "window: {slide: 30s}", "fields: {key: k}", "fields: {eventID: id}", "keys: {foldCase: true}"} {
+	expectResets(t, "TrendingPipeline", []string{"window: {size: 2h}", "window: {slide: 30s}", "fields: {key: k}", "fields: {eventID: id}", "keys: {foldCase: true}"},
+		"top: 20, window: {size: 60m}, keys: {foldCase: false}, fields: {eventTime: at}")
+}
+
+// expectResets checks that each of some edits needs a reset, and that a harmless one does not.
+func expectResets(t *testing.T, kind string, edits []string, harmless string) {
+	edit := editor(t, kind)
+	for _, fields := range edits {
 		if err := edit("", fields); err == nil || !strings.Contains(err.Error(), "raise spec.state.reset") {
 			t.Errorf("%s: got %v", fields, err)
 		}
@@ -60,7 +68,7 @@ func TestTrendingEditsThatNeedNewState(t *testing.T) {
 			t.Errorf("%s with a reset: %v", fields, err)
 		}
 	}
-	if err := edit("", "top: 20, window: {size: 60m}, keys: {foldCase: false}, fields: {eventTime: at}"); err != nil {
+	if err := edit("", harmless); err != nil {
 		t.Error(err)
 	}
 }

@@ -36,6 +36,8 @@ func (p *FraudPipeline) Shared() (*PipelineSpec, *PipelineStatus) {
 }
 
 // FraudPipelineSpec is the desired state of a FraudPipeline.
+// +kubebuilder:validation:XValidation:rule="![self.watermark.maxAge, self.allowedLateness].all(d, d.matches('^(0|([0-9.]+(h|ms?|s))+)$')) || duration(self.watermark.maxAge) > duration(self.allowedLateness)",message="must exceed allowedLateness, so that a late swipe is too late rather than invalid",fieldPath=".watermark.maxAge"
+// +kubebuilder:validation:XValidation:rule="!has(self.archive)",message="is only for a RevenuePipeline, since only recounts read it",fieldPath=".archive"
 // +kubebuilder:validation:XValidation:rule="!has(self.input.amount) && !has(self.input.currency)",message="takes no amount or currency, since only places and times are judged",fieldPath=".input"
 // +kubebuilder:validation:XValidation:rule="!has(self.sinks) || self.sinks.all(s, !has(s.redis))",message="redis is only for a TrendingPipeline",fieldPath=".sinks"
 // +kubebuilder:validation:XValidation:rule="!has(self.sinks) || self.sinks.all(s, !has(s.postgres) || s.postgres.table != 'revenue')",message="postgres.table must name a table other than revenue, which is its default",fieldPath=".sinks"

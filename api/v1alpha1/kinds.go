@@ -22,12 +22,12 @@ type PipelineKind struct {
 	NewList func() runtime.Object
 }
 
-// RevenueKind is the kind of a RevenuePipeline.
-var RevenueKind = PipelineKind{"RevenuePipeline", func() Pipeline { return new(RevenuePipeline) }, func() runtime.Object { return new(RevenuePipelineList) }}
+// The kinds of Pipeline.
+var (
+	RevenueKind  = PipelineKind{"RevenuePipeline", func() Pipeline { return new(RevenuePipeline) }, func() runtime.Object { return new(RevenuePipelineList) }}
+	TrendingKind = PipelineKind{"TrendingPipeline", func() Pipeline { return new(TrendingPipeline) }, func() runtime.Object { return new(TrendingPipelineList) }}
+	FraudKind    = PipelineKind{"FraudPipeline", func() Pipeline { return new(FraudPipeline) }, func() runtime.Object { return new(FraudPipelineList) }}
+)
 
-// PipelineKinds are all the kinds of Pipeline.
-var PipelineKinds = []PipelineKind{
-	RevenueKind,
-	{"TrendingPipeline", func() Pipeline { return new(TrendingPipeline) }, func() runtime.Object { return new(TrendingPipelineList) }},
-	{"FraudPipeline", func() Pipeline { return new(FraudPipeline) }, func() runtime.Object { return new(FraudPipelineList) }},
-}
+// PipelineKinds are all of them.
+var PipelineKinds = []PipelineKind{RevenueKind, TrendingKind, FraudKind}

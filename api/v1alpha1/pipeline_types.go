@@ -44,7 +44,8 @@ type PipelineSpec struct {
 	Sinks []Sink `json:"sinks"`
 	// Checkpoints says where and how often state is saved. State lives below URL/NAMESPACE/KIND/NAME.
 	Checkpoints Checkpoints `json:"checkpoints"`
-	// Archive, if set, keeps the raw records for longer than Kafka does. An edit restarts nothing.
+	// Archive, if set, keeps the raw records for recounts, for longer than Kafka does. Only a RevenuePipeline
+	// takes it. An edit restarts nothing.
 	Archive *Archive `json:"archive,omitempty"`
 	// State controls what the pipeline starts from.
 	// +kubebuilder:default={}
@@ -54,7 +55,8 @@ type PipelineSpec struct {
 	// +kubebuilder:default={}
 	// +optional
 	Watermark Watermark `json:"watermark,omitzero"`
-	// EmitInterval paces EARLY results and corrections.
+	// EmitInterval paces EARLY results and corrections. A FraudPipeline's decisions do not wait for it: there it
+	// bounds only how long a quiet reader or shard goes without passing on its watermark.
 	// +kubebuilder:default="10s"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -158,7 +160,8 @@ type State struct {
 
 // Watermark says how event time advances.
 type Watermark struct {
-	// OutOfOrderness is how far a partition's watermark stays behind its newest event. It delays ON_TIME by as much.
+	// OutOfOrderness is how far a partition's watermark stays behind its newest event. It delays by as much a
+	// window's ON_TIME and FINAL, and the time at which an event turns too late. It delays no decision on a swipe.
 	// +kubebuilder:default="1m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32

@@ -5,6 +5,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// SavepointKind is the kind of a Savepoint.
+const SavepointKind = "Savepoint"
+
 // Savepoint is a self-contained copy of a pipeline's state. Creating the resource takes it, once.
 // Deleting the resource leaves the files in the store; spec.ttl removes both.
 // +kubebuilder:object:root=true

@@ -42,12 +42,13 @@ type PostgresSink struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Schema string `json:"schema,omitempty"`
-	// Table receives the results. It is created if it is missing.
+	// Table receives the results. It is created if it is missing. Only a RevenuePipeline may keep the default.
 	// +kubebuilder:default=revenue
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=48
 	Table string `json:"table,omitempty"`
 	// Mode Upsert keeps one row for each window. Changelog only inserts, and adds the view TABLE_latest.
+	// A FraudPipeline has one row for each decision, and refuses Changelog.
 	// +kubebuilder:default=Upsert
 	Mode PostgresMode `json:"mode,omitempty"`
 	// ServingTable, in Changelog mode, names a table that is kept at the latest revision of each window.

@@ -80,10 +80,10 @@ type Counters struct {
 	Duplicates int64 `json:"duplicates"`
 	// Conflicts repeat a counted event's ID with other content.
 	Conflicts int64 `json:"conflicts"`
-	// TooLate records came after their window was FINAL.
+	// TooLate records came after their window was FINAL or, for swipes, after allowedLateness.
 	TooLate int64 `json:"tooLate"`
 	// Invalid records are malformed, or too far from their arrival time.
 	Invalid int64 `json:"invalid"`
-	// Filtered records are tombstones, or precede emitFrom.
+	// Filtered records are tombstones, those that input.filter drops, those before emitFrom, and posts without keys.
 	Filtered int64 `json:"filtered"`
 }

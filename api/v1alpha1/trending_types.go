@@ -36,6 +36,8 @@ func (p *TrendingPipeline) Shared() (*PipelineSpec, *PipelineStatus) {
 }
 
 // TrendingPipelineSpec is the desired state of a TrendingPipeline.
+// +kubebuilder:validation:XValidation:rule="![self.watermark.maxAge, self.window.slide].all(d, d.matches('^(0|([0-9.]+(h|ms?|s))+)$')) || duration(self.watermark.maxAge) > duration(self.window.slide)",message="must exceed window.slide, so that a late post is too late rather than invalid",fieldPath=".watermark.maxAge"
+// +kubebuilder:validation:XValidation:rule="!has(self.archive)",message="is only for a RevenuePipeline, since only recounts read it",fieldPath=".archive"
 // +kubebuilder:validation:XValidation:rule="!has(self.input.amount) && !has(self.input.currency)",message="takes no amount or currency, since posts hold no money",fieldPath=".input"
 // +kubebuilder:validation:XValidation:rule="!has(self.sinks) || self.sinks.all(s, !has(s.postgres) || s.postgres.table != 'revenue')",message="postgres.table must name a table other than revenue, which is its default",fieldPath=".sinks"
 // +kubebuilder:validation:XValidation:rule="!has(self.deduplication) || has(self.fields.eventID) || has(self.input.id)",message="needs an ID: set fields.eventID or input.id",fieldPath=".deduplication"

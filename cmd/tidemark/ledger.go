@@ -16,9 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"tidemark.dev/tidemark/api/manifest"
 	"tidemark.dev/tidemark/api/v1alpha1"
-	"tidemark.dev/tidemark/controllers/ledgers"
 	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/ledger"
 	"tidemark.dev/tidemark/runtime/ledger/match"
@@ -55,7 +53,7 @@ func withLedgers(run *cobra.Command) *cobra.Command {
 	run.Example += "\n  tidemark run -f ledgers.yaml --output lake --date 2026-01-31 core.jsonl gateway.csv"
 	runPipeline := run.RunE
 	run.RunE = func(command *cobra.Command, files []string) error {
-		spec, err := loadLedger(command.Flag("file").Value.String(), true)
+		spec, err := loadLedger(command.Flag("file").Value.String())
 		switch {
 		case err != nil:
 			return exitError{err, exitNeedsPerson}
@@ -78,26 +76,6 @@ func withLedgers(run *cobra.Command) *cobra.Command {
 		return err
 	}
 	return run
-}
-
-// loadLedger returns nil for any file but a manifest of a LedgerReconciliation. It leaves a pipe unread, since
-// the loader of the other kinds could not read that again.
-func loadLedger(path string, forFiles bool) (*v1alpha1.LedgerReconciliation, error) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > manifest.MaxBytes {
-		return nil, nil
-	}
-	source, err := os.ReadFile(path)
-	if err != nil || !manifest.HoldsLedger(source) {
-		return nil, err
-	}
-	spec, err := manifest.LoadLedger(source, forFiles)
-	if err == nil {
-		err = ledgers.Check(&spec.Spec)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return spec, nil
 }
 
 func reconcileFiles(command *cobra.Command, data v1alpha1.LedgerData, date string, files []string) (*ledger.Report, error) {

@@ -83,3 +83,28 @@ func TestValidate(t *testing.T) {
 	fails(t, "no such file", "validate", "absent.yaml")
 	fails(t, "name a manifest", "validate")
 }
+
+func TestValidateTakesEveryKind(t *testing.T) {
+	samples, err := filepath.Glob(filepath.Join("..", "..", "config", "samples", "*.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	all := "{apiVersion: v1, kind: Secret, metadata: {name: other}}\n"
+	for _, sample := range samples {
+		if filepath.Base(sample) != "files.yaml" {
+			all += "---\n" + read(t, sample)
+		}
+	}
+	out := succeeds(t, "validate", write(t, "all.yaml", all))
+	if strings.Count(out, "is valid") != len(samples)-1 || !strings.Contains(out, ": Savepoint ") || !strings.Contains(out, ": RevenueRecount ") {
+		t.Errorf("of %d samples, printed %s", len(samples)-1, out)
+	}
+	const head = "---\napiVersion: tidemark.dev/v1alpha1\nmetadata: {name: bad}\n"
+	for document, want := range map[string]string{
+		"kind: Savepoint\nspec: {pipeline: {name: p}, ttl: 7d}":                                                       "Savepoint bad: spec.ttl",
+		"kind: RevenueRecount\nspec: {pipeline: {name: p}, from: '2026-01-02T00:00:00Z', to: '2026-01-01T00:00:00Z'}": "RevenueRecount bad: spec",
+		"kind: SavePoint": `not "SavePoint"`,
+	} {
+		fails(t, want, "validate", write(t, "all.yaml", all+head+document))
+	}
+}

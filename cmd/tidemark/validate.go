@@ -1,17 +1,14 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"tidemark.dev/tidemark/api/manifest"
 	"tidemark.dev/tidemark/api/v1alpha1"
-	"tidemark.dev/tidemark/runtime/control"
-	"tidemark.dev/tidemark/runtime/workload"
+	"tidemark.dev/tidemark/controllers/ledgers"
 )
 
 func validateCommand() *cobra.Command {
@@ -26,20 +23,13 @@ func validateCommand() *cobra.Command {
 				return fmt.Errorf("name a manifest: %s", command.UseLine())
 			}
 			for _, path := range paths {
-				if ledger, err := loadLedger(path, false); err != nil {
-					return err
-				} else if ledger != nil {
-					command.Printf("%s: %s %s is valid\n", path, ledger.Kind, ledger.Name)
-					continue
-				}
-				config, err := loadConfig(path, manifest.LoadAny)
+				resources, err := loadFile(path, validate)
 				if err != nil {
-					if _, forFiles := loadConfig(path, manifest.LoadAnyForFiles); forFiles == nil {
-						err = fmt.Errorf("%w (in a cluster; tidemark run takes the manifest as it is)", err)
-					}
 					return err
 				}
-				command.Printf("%s: %s %s is valid\n", path, config.ResourceKind(), config.Name)
+				for _, resource := range resources {
+					command.Printf("%s: %s %s is valid\n", path, resource.GetObjectKind().GroupVersionKind().Kind, resource.GetName())
+				}
 			}
 			return nil
 		},
@@ -49,25 +39,26 @@ func validateCommand() *cobra.Command {
 	return command
 }
 
-// loadConfig reads a manifest as the configuration that workers would get.
-func loadConfig[P v1alpha1.Pipeline](path string, load func([]byte) (P, error)) (*control.Config, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+func validate(source []byte) ([]manifest.Resource, error) {
+	resources, err := manifest.LoadAll(source, check)
+	if err == nil {
+		return resources, nil
 	}
-	defer func() { _ = file.Close() }()
-	source, err := io.ReadAll(io.LimitReader(file, manifest.MaxBytes+1))
-	if err != nil {
-		return nil, err
+	if _, forCluster := manifest.LoadAny(source); forCluster != nil {
+		if pipeline, forFiles := manifest.LoadAnyForFiles(source); forFiles == nil && check(pipeline) == nil {
+			err = fmt.Errorf("%w (in a cluster; tidemark run takes the manifest as it is)", err)
+		}
 	}
-	pipeline, err := load(source)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	return nil, err
+}
+
+// check applies the rules that the operator and the workers would, beyond those of the CRD.
+func check(resource manifest.Resource) (err error) {
+	switch resource := resource.(type) {
+	case v1alpha1.Pipeline:
+		_, err = configOf(resource)
+	case *v1alpha1.LedgerReconciliation:
+		err = ledgers.Check(&resource.Spec)
 	}
-	config := new(control.ConfigOf(pipeline))
-	config.Version, config.Namespace, config.Name = control.ConfigVersion, cmp.Or(pipeline.GetNamespace(), "default"), pipeline.GetName()
-	if _, err := workload.For(config); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return config, nil
+	return err
 }

@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-//go:embed tidemark.dev_*pipelines.yaml
-var pipelines embed.FS
+//go:embed tidemark.dev_*.yaml
+var definitions embed.FS
 
-// Pipeline returns the definition of one of v1alpha1.PipelineKinds, as YAML.
-func Pipeline(kind string) []byte {
-	definition, err := pipelines.ReadFile("tidemark.dev_" + strings.ToLower(kind) + "s.yaml")
+// Of returns the definition of a kind of v1alpha1, as YAML.
+func Of(kind string) []byte {
+	definition, err := definitions.ReadFile("tidemark.dev_" + strings.ToLower(kind) + "s.yaml")
 	if err != nil {
 		panic(err) // The kind's CRD has not been generated.
 	}

@@ -88,8 +88,9 @@ spec:
                   rule: self.matches('^(0|([0-9]+([.][0-9]{1,3})?[hms]|[0-9]+ms)+)$')
                     && duration(self) <= duration('8760h')
               archive:
-                description: Archive, if set, keeps the raw records for longer than
-                  Kafka does. An edit restarts nothing.
+                description: |-
+                  Archive, if set, keeps the raw records for recounts, for longer than Kafka does. Only a RevenuePipeline
+                  takes it. An edit restarts nothing.
                 properties:
                   interval:
                     default: 5m
@@ -223,7 +224,9 @@ spec:
                 type: string
               emitInterval:
                 default: 10s
-                description: EmitInterval paces EARLY results and corrections.
+                description: |-
+                  EmitInterval paces EARLY results and corrections. A FraudPipeline's decisions do not wait for it: there it
+                  bounds only how long a quiet reader or shard goes without passing on its watermark.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -1475,8 +1478,9 @@ spec:
                           type: object
                         mode:
                           default: Upsert
-                          description: Mode Upsert keeps one row for each window.
-                            Changelog only inserts, and adds the view TABLE_latest.
+                          description: |-
+                            Mode Upsert keeps one row for each window. Changelog only inserts, and adds the view TABLE_latest.
+                            A FraudPipeline has one row for each decision, and refuses Changelog.
                           enum:
                           - Upsert
                           - Changelog
@@ -1496,7 +1500,7 @@ spec:
                         table:
                           default: revenue
                           description: Table receives the results. It is created if
-                            it is missing.
+                            it is missing. Only a RevenuePipeline may keep the default.
                           maxLength: 48
                           minLength: 1
                           type: string
@@ -1872,8 +1876,9 @@ spec:
                         duration('8760h')
                   outOfOrderness:
                     default: 1m
-                    description: OutOfOrderness is how far a partition's watermark
-                      stays behind its newest event. It delays ON_TIME by as much.
+                    description: |-
+                      OutOfOrderness is how far a partition's watermark stays behind its newest event. It delays by as much a
+                      window's ON_TIME and FINAL, and the time at which an event turns too late. It delays no decision on a swipe.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1889,6 +1894,14 @@ spec:
             - source
             type: object
             x-kubernetes-validations:
+            - fieldPath: .watermark.maxAge
+              message: must exceed allowedLateness, so that a late swipe is too late
+                rather than invalid
+              rule: '![self.watermark.maxAge, self.allowedLateness].all(d, d.matches(''^(0|([0-9.]+(h|ms?|s))+)$''))
+                || duration(self.watermark.maxAge) > duration(self.allowedLateness)'
+            - fieldPath: .archive
+              message: is only for a RevenuePipeline, since only recounts read it
+              rule: '!has(self.archive)'
             - fieldPath: .input
               message: takes no amount or currency, since only places and times are
                 judged
@@ -2061,7 +2074,8 @@ spec:
                     format: int64
                     type: integer
                   filtered:
-                    description: Filtered records are tombstones, or precede emitFrom.
+                    description: Filtered records are tombstones, those that input.filter
+                      drops, those before emitFrom, and posts without keys.
                     format: int64
                     type: integer
                   invalid:
@@ -2074,7 +2088,8 @@ spec:
                     format: int64
                     type: integer
                   tooLate:
-                    description: TooLate records came after their window was FINAL.
+                    description: TooLate records came after their window was FINAL
+                      or, for swipes, after allowedLateness.
                     format: int64
                     type: integer
                 required:
@@ -2108,7 +2123,8 @@ spec:
                     format: int64
                     type: integer
                   filtered:
-                    description: Filtered records are tombstones, or precede emitFrom.
+                    description: Filtered records are tombstones, those that input.filter
+                      drops, those before emitFrom, and posts without keys.
                     format: int64
                     type: integer
                   invalid:
@@ -2121,7 +2137,8 @@ spec:
                     format: int64
                     type: integer
                   tooLate:
-                    description: TooLate records came after their window was FINAL.
+                    description: TooLate records came after their window was FINAL
+                      or, for swipes, after allowedLateness.
                     format: int64
                     type: integer
                 required:

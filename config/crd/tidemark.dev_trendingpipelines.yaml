@@ -76,8 +76,9 @@ spec:
             description: Spec is the desired state.
             properties:
               archive:
-                description: Archive, if set, keeps the raw records for longer than
-                  Kafka does. An edit restarts nothing.
+                description: |-
+                  Archive, if set, keeps the raw records for recounts, for longer than Kafka does. Only a RevenuePipeline
+                  takes it. An edit restarts nothing.
                 properties:
                   interval:
                     default: 5m
@@ -211,7 +212,9 @@ spec:
                 type: string
               emitInterval:
                 default: 10s
-                description: EmitInterval paces EARLY results and corrections.
+                description: |-
+                  EmitInterval paces EARLY results and corrections. A FraudPipeline's decisions do not wait for it: there it
+                  bounds only how long a quiet reader or shard goes without passing on its watermark.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -1448,8 +1451,9 @@ spec:
                           type: object
                         mode:
                           default: Upsert
-                          description: Mode Upsert keeps one row for each window.
-                            Changelog only inserts, and adds the view TABLE_latest.
+                          description: |-
+                            Mode Upsert keeps one row for each window. Changelog only inserts, and adds the view TABLE_latest.
+                            A FraudPipeline has one row for each decision, and refuses Changelog.
                           enum:
                           - Upsert
                           - Changelog
@@ -1469,7 +1473,7 @@ spec:
                         table:
                           default: revenue
                           description: Table receives the results. It is created if
-                            it is missing.
+                            it is missing. Only a RevenuePipeline may keep the default.
                           maxLength: 48
                           minLength: 1
                           type: string
@@ -1852,8 +1856,9 @@ spec:
                         duration('8760h')
                   outOfOrderness:
                     default: 1m
-                    description: OutOfOrderness is how far a partition's watermark
-                      stays behind its newest event. It delays ON_TIME by as much.
+                    description: |-
+                      OutOfOrderness is how far a partition's watermark stays behind its newest event. It delays by as much a
+                      window's ON_TIME and FINAL, and the time at which an event turns too late. It delays no decision on a swipe.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1903,6 +1908,14 @@ spec:
             - source
             type: object
             x-kubernetes-validations:
+            - fieldPath: .watermark.maxAge
+              message: must exceed window.slide, so that a late post is too late rather
+                than invalid
+              rule: '![self.watermark.maxAge, self.window.slide].all(d, d.matches(''^(0|([0-9.]+(h|ms?|s))+)$''))
+                || duration(self.watermark.maxAge) > duration(self.window.slide)'
+            - fieldPath: .archive
+              message: is only for a RevenuePipeline, since only recounts read it
+              rule: '!has(self.archive)'
             - fieldPath: .input
               message: takes no amount or currency, since posts hold no money
               rule: '!has(self.input.amount) && !has(self.input.currency)'
@@ -2080,7 +2093,8 @@ spec:
                     format: int64
                     type: integer
                   filtered:
-                    description: Filtered records are tombstones, or precede emitFrom.
+                    description: Filtered records are tombstones, those that input.filter
+                      drops, those before emitFrom, and posts without keys.
                     format: int64
                     type: integer
                   invalid:
@@ -2093,7 +2107,8 @@ spec:
                     format: int64
                     type: integer
                   tooLate:
-                    description: TooLate records came after their window was FINAL.
+                    description: TooLate records came after their window was FINAL
+                      or, for swipes, after allowedLateness.
                     format: int64
                     type: integer
                 required:
@@ -2127,7 +2142,8 @@ spec:
                     format: int64
                     type: integer
                   filtered:
-                    description: Filtered records are tombstones, or precede emitFrom.
+                    description: Filtered records are tombstones, those that input.filter
+                      drops, those before emitFrom, and posts without keys.
                     format: int64
                     type: integer
                   invalid:
@@ -2140,7 +2156,8 @@ spec:
                     format: int64
                     type: integer
                   tooLate:
-                    description: TooLate records came after their window was FINAL.
+                    description: TooLate records came after their window was FINAL
+                      or, for swipes, after allowedLateness.
                     format: int64
                     type: integer
                 required:

@@ -10,6 +10,9 @@ import (
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
+
+	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/runtime/control"
 )
 
 const (
@@ -120,4 +123,13 @@ func TestAwait(t *testing.T) {
 	cancel()
 	_, err = client.Await(ended, "done")
 	says(t, err, "not yet complete")
+}
+
+func TestDecisionsAreNeverHeldBack(t *testing.T) {
+	for _, kind := range v1alpha1.PipelineKinds {
+		text := (&Status{Kind: kind.Name, Totals: &control.Totals{CatchingUp: true}}).Text()
+		if strings.Contains(text, "held back") == (kind.Name == "FraudPipeline") {
+			t.Errorf("while it catches up, the status is\n%s", text)
+		}
+	}
 }

@@ -85,7 +85,7 @@ func (c *Client) Status(ctx context.Context, p *Pipeline) *Status {
 		Kind: p.Kind, Namespace: p.Namespace, Name: p.Name, Resource: p.Status, unobserved: p.Status.ObservedGeneration != p.Generation,
 		Workers: []Worker{}, Partitions: []Partition{}, Tasks: []Task{}, Savepoints: []Savepoint{},
 	}
-	savepoints, err := list[v1alpha1.Savepoint](ctx, c, "Savepoint")
+	savepoints, err := list[v1alpha1.Savepoint](ctx, c, v1alpha1.SavepointKind)
 	if err != nil {
 		s.Unseen = append(s.Unseen, "Savepoints: "+err.Error())
 	}

@@ -72,7 +72,7 @@ func (s *Status) summary(page *display.Page) {
 		if totals.LastInvalid != "" {
 			rows = append(rows, []string{"Last invalid", totals.LastInvalid})
 		}
-		if totals.CatchingUp {
+		if totals.CatchingUp && s.Kind != v1alpha1.FraudKind.Name {
 			rows = append(rows, []string{"Results", "held back until the new generation has caught up"})
 		}
 	}
@@ -110,10 +110,7 @@ func (s *Status) windows(page *display.Page) {
 	var sizes []float64
 	greatest, width := 0.0, 0
 	for _, w := range s.Totals.Windows {
-		size, err := strconv.ParseFloat(w.Amount, 64)
-		if err != nil { // The kind has no money.
-			size = float64(w.Count)
-		}
+		size, _ := strconv.ParseFloat(w.Amount, 64) // A merger writes plain decimals.
 		sizes, greatest, width = append(sizes, size), max(greatest, math.Abs(size)), max(width, len(w.Amount))
 	}
 	rows := [][]string{{"START", "STATE", "EVENTS", "AMOUNT", ""}}

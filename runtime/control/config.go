@@ -91,11 +91,11 @@ func (c *Config) Spec() Config {
 func (c *Config) held() (kind string, spec *v1alpha1.PipelineSpec) {
 	switch {
 	case c.Revenue != nil:
-		return "RevenuePipeline", &c.Revenue.PipelineSpec
+		return v1alpha1.RevenueKind.Name, &c.Revenue.PipelineSpec
 	case c.Trending != nil:
-		return "TrendingPipeline", &c.Trending.PipelineSpec
+		return v1alpha1.TrendingKind.Name, &c.Trending.PipelineSpec
 	case c.Fraud != nil:
-		return "FraudPipeline", &c.Fraud.PipelineSpec
+		return v1alpha1.FraudKind.Name, &c.Fraud.PipelineSpec
 	}
 	return "", nil
 }

@@ -63,6 +63,7 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	s.census(c.Census)
 	if status.Totals != nil {
 		c.totals(s, status)
+		s.flag(catchingUp, status.Totals.CatchingUp && config.Fraud == nil)
 	}
 }
 
@@ -195,5 +196,4 @@ func (c *Collector) totals(s scrape, status control.Status) {
 	rising(overflowEvents, status.Totals.Overflow.Events)
 	rising(declined, status.Totals.Declined)
 	s.counter(rejectedRevisions, status.Totals.RejectedRevisions)
-	s.flag(catchingUp, status.Totals.CatchingUp)
 }

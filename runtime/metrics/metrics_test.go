@@ -93,6 +93,13 @@ func TestAReplayIsNoCounterReset(t *testing.T) {
 	shows(t, c, `records_total{generation="2",verdict="counted"} 90`, `!generation="1"`)
 }
 
+func TestDecisionsAreNeverHeldBack(t *testing.T) {
+	c, worker := newCollector(control.Status{Totals: &control.Totals{CatchingUp: true}})
+	shows(t, c, "catching_up 1")
+	worker.config = &control.Config{Name: "p", Fraud: new(v1alpha1.FraudPipelineSpec)}
+	shows(t, c, `catching_up{kind="FraudPipeline"} 0`)
+}
+
 func TestEveryMetricIsDocumented(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/monitoring.md")
 	if err != nil {

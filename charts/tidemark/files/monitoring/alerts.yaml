@@ -28,7 +28,7 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: 'The watermark of {{ $labels.namespace }}/{{ $labels.pipeline }} is behind, so its results are overdue.'
+          summary: 'The watermark of {{ $labels.namespace }}/{{ $labels.pipeline }} is behind, so {{ if eq $labels.kind "FraudPipeline" }}its state does not expire, and swipes may be unread{{ else }}its results are overdue{{ end }}.'
           runbook_url: docs/runbook.md#tidemarkwatermarklagging
       - alert: TidemarkCheckpointsOverdue
         expr: max by (namespace, kind, pipeline) (tidemark_pipeline_condition{type="CheckpointsCurrent", status="False"})

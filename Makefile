@@ -20,7 +20,7 @@ SERVER_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:bu
 # Untracked files count by name only: one may be the log of this very run.
 CHECKSUMS = git ls-files -o --exclude-standard; git ls-files -z | xargs -0 sh -c 'for f; do [ ! -f "$$f" ] || cksum "$$f"; done' -
 
-.PHONY: build generate check-generated lint vet test test-servers test-e2e image release
+.PHONY: build generate check-generated lint vet test test-servers test-e2e bench image release
 
 build:
 	$(BUILD) -o bin/tidemark ./cmd/tidemark
@@ -54,6 +54,14 @@ test-e2e: build
 	hack/install.sh kafka postgres redis s3 kcat cluster
 	$(MAKE) --no-print-directory image IMAGE=localhost/tidemark:e2e
 	hack/e2e.sh
+
+# See bench/README.md. SCENARIOS may also name day and features, which are programs of their own.
+SCENARIOS ?= kafka steady files scale limit chart
+PROGRAMS = day features
+bench:
+	hack/install.sh kafka peers $(if $(filter features,$(SCENARIOS)),postgres redis s3 kcat)
+	$(if $(filter-out $(PROGRAMS),$(SCENARIOS)),go run ./bench $(filter-out $(PROGRAMS),$(SCENARIOS)) $(BENCHFLAGS))
+	$(foreach program,$(filter $(PROGRAMS),$(SCENARIOS)),go run ./bench/$(program);)
 
 ifeq ($(shell go env GOHOSTOS GOHOSTARCH),linux $(ARCH))
 IMAGE_BINARY = bin/tidemark

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -54,35 +55,42 @@ func (b *bench) newBroker(t testing.TB, engines ...string) *broker {
 	return k
 }
 
-// warm writes and reads in transactions, with small requests and large ones, plain and compressed.
+// warm writes and reads often enough for the JIT compiler to finish: first plain records in transactions,
+// and then compressed ones, one small request at a time, for a consumer that is waiting.
 func (k *broker) warm(t testing.TB) {
-	const rounds, perRound = 100, 5000
 	topic := k.topic(t, "warm", 4)
-	value := make([]byte, 50)
-	for i, codec := range []kgo.CompressionCodec{kgo.NoCompression(), kgo.Lz4Compression()} {
-		client := k.Client(t, kgo.TransactionalID(fmt.Sprint(topic, i)), kgo.DefaultProduceTopic(topic), kgo.ProducerBatchCompression(codec),
-			kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(4096), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()),
-			kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxPartitionBytes(8192),
-			kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
-		for range rounds {
-			records := make([]*kgo.Record, perRound)
-			for n := range records {
-				records[n] = &kgo.Record{Value: value}
-			}
-			rig.Must(t, client.BeginTransaction())
-			rig.Must(t, client.ProduceSync(t.Context(), records...).FirstErr())
-			rig.Must(t, client.EndTransaction(t.Context(), kgo.TryCommit))
+	consumer := k.Client(t, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxPartitionBytes(8192))
+	var consuming sync.WaitGroup
+	t.Cleanup(consuming.Wait)
+	consuming.Go(func() {
+		for t.Context().Err() == nil {
+			consumer.PollFetches(t.Context())
 		}
-		for left := (i + 1) * rounds * perRound; left > 0; {
-			fetches := client.PollFetches(t.Context())
-			rig.Must(t, fetches.Err())
-			left -= fetches.NumRecords()
+	})
+	producer := func(options ...kgo.Opt) *kgo.Client {
+		return k.Client(t, append(options, kgo.DefaultProduceTopic(topic), kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))...)
+	}
+	value := make([]byte, 200)
+	produce := func(client *kgo.Client, n int) {
+		records := make([]*kgo.Record, n)
+		for i := range records {
+			records[i] = &kgo.Record{Value: value}
 		}
-		client.Close()
+		rig.Must(t, client.ProduceSync(t.Context(), records...).FirstErr())
+	}
+	plain := producer(kgo.TransactionalID(topic), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(4096))
+	for range 100 {
+		rig.Must(t, plain.BeginTransaction())
+		produce(plain, 2000)
+		rig.Must(t, plain.EndTransaction(t.Context(), kgo.TryCommit))
+	}
+	compressed := producer(kgo.ProducerBatchCompression(kgo.Lz4Compression()))
+	for range 20_000 {
+		produce(compressed, 8)
 	}
 }
 
-// topic creates a topic whose name starts with a prefix, and is the start of no other's but its own outputs'.
+// topic creates a topic whose name starts with a prefix.
 func (k *broker) topic(t testing.TB, prefix string, partitions int) string {
 	k.names++
 	name := fmt.Sprintf("%s%03d", prefix, k.names)

@@ -68,12 +68,18 @@ type job struct {
 	pipeline *rig.Pipeline
 }
 
-// newJob does all that should not be measured, and leaves the rest to start.
-func (b *bench) newJob(t testing.TB, k *broker, from *source, s setup) *job {
-	j := &job{t: t, broker: k, source: from, sink: k.topic(t, s.engine, 1)}
+// newSinks returns a job that has its topics and no engine.
+func (k *broker) newSinks(t testing.TB, from *source, prefix string) *job {
+	j := &job{t: t, broker: k, source: from, sink: k.topic(t, prefix, 1)}
 	for _, output := range sideOutputs {
 		rig.Must(t, k.CreateTopic(t.Context(), j.sink+"."+output, 1, nil))
 	}
+	return j
+}
+
+// newJob does all that should not be measured, and leaves the rest to start.
+func (b *bench) newJob(t testing.TB, k *broker, from *source, s setup) *job {
+	j := k.newSinks(t, from, s.engine)
 	if s.engine != tidemark {
 		command := b.java(t, s.engine, "Revenue", t.TempDir(), from.topic, k.Addrs()[0], j.sink)
 		j.start = func() {
@@ -118,14 +124,14 @@ func (j *job) memory() (now, peak int64) {
 }
 
 // consumer reads the job's outputs. It asks for more than will come, so that it costs the broker
-// twenty requests a second however often an engine writes.
-func (j *job) consumer(isolation kgo.IsolationLevel) *kgo.Client {
+// one request in each wait, however often an engine writes.
+func (j *job) consumer(isolation kgo.IsolationLevel, wait time.Duration) *kgo.Client {
 	topics := []string{j.sink}
 	for _, output := range sideOutputs {
 		topics = append(topics, j.sink+"."+output)
 	}
 	return j.broker.Client(j.t, kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(isolation),
-		kgo.FetchMinBytes(512<<10), kgo.FetchMaxWait(50*time.Millisecond))
+		kgo.FetchMinBytes(512<<10), kgo.FetchMaxWait(wait))
 }
 
 // poll adds what arrives within a second to out, and reports whether anything did. The job must be running.
@@ -154,7 +160,7 @@ func (j *job) poll(client *kgo.Client, out *workload.Output) bool {
 
 // awaitExact reads the outputs of a closed source from their start until they are exact, and returns when the last row came.
 func (j *job) awaitExact(isolation kgo.IsolationLevel) time.Time {
-	client := j.consumer(isolation)
+	client := j.consumer(isolation, 50*time.Millisecond)
 	defer client.Close()
 	var out workload.Output
 	for last := time.Now(); ; {

@@ -63,9 +63,10 @@ type kafkaRun struct {
 	Startup drained `json:"startup"`
 }
 
-// net returns the times of a run less those of its start-up.
+// net returns the times of a run less those of its start-up. The broker's stays whole: on a near-empty topic it goes
+// to an engine's heartbeats, which a real run pays for too.
 func (r kafkaRun) net() (wall, engine, broker time.Duration) {
-	return r.Whole.Wall - r.Startup.Wall, r.Whole.CPU - r.Startup.CPU, r.Whole.BrokerCPU - r.Startup.BrokerCPU
+	return r.Whole.Wall - r.Startup.Wall, r.Whole.CPU - r.Startup.CPU, r.Whole.BrokerCPU
 }
 
 func kafkaScenario(t testing.TB, b *bench) {
@@ -109,13 +110,13 @@ func (f kafkaFigures) netTable() measure.Table {
 		ownWall, ownCPU, ownBroker = f.Runs[i].net()
 	}
 	table := measure.Table{{
-		"Less start-up", "Wall s", "Engine CPU s", "Broker CPU s", "1000 events/s", "Per engine CPU s", "With the broker",
+		"Less start-up", "Wall s", "Engine CPU s", "1000 events/s", "Per engine CPU s", "With the broker",
 		"Tidemark's lead: wall", "Engine CPU", "With the broker",
 	}}
 	for _, r := range f.Runs {
 		wall, cpu, broker := r.net()
 		table = append(table, []string{
-			titles[r.Engine], seconds(wall), seconds(cpu), seconds(broker), thousands(f.Records, wall), thousands(f.Records, cpu), thousands(f.Records, cpu+broker),
+			titles[r.Engine], seconds(wall), seconds(cpu), thousands(f.Records, wall), thousands(f.Records, cpu), thousands(f.Records, cpu+broker),
 			times(wall, ownWall), times(cpu, ownCPU), times(cpu+broker, ownCPU+ownBroker),
 		})
 	}

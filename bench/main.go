@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -24,7 +25,10 @@ type scenario struct {
 	run  func(testing.TB, *bench)
 }
 
-var scenarios = []scenario{{"kafka", kafkaScenario}}
+var scenarios = []scenario{
+	{"kafka", kafkaScenario}, {"steady", steadyScenario}, {"files", filesScenario},
+	{"scale", scaleScenario}, {"limit", limitScenario}, {"chart", chartScenario},
+}
 
 // bench holds the flags, and what has been built for all scenarios.
 type bench struct {
@@ -33,7 +37,7 @@ type bench struct {
 	engines, shapes     []string
 	tidemark, profile   string
 	javaFlags           []string
-	cgroup, svg         string
+	svg                 string
 
 	dir string
 }
@@ -75,11 +79,14 @@ func parse(args []string) (b *bench, chosen []scenario, err error) {
 		chosen = append(chosen, scenarios[i])
 	}
 
-	b = &bench{engines: engineNames}
+	b = &bench{engines: engineNames, shapes: shapeNames()}
 	flags := flag.NewFlagSet("bench SCENARIO...", flag.ExitOnError)
 	flags.IntVar(&b.records, "records", 0, "the size of every input, in place of each scenario's own")
 	flags.IntVar(&b.partitions, "partitions", 4, "the source's partitions in kafka, steady and limit")
+	flags.DurationVar(&b.period, "period", time.Minute, "how long steady measures each engine")
 	flags.Func("engines", fmt.Sprintf("run only some of %v, separated by commas", engineNames), subset(&b.engines, engineNames))
+	flags.Func("shapes", fmt.Sprintf("run files on only some of %v", shapeNames()), subset(&b.shapes, shapeNames()))
+	flags.StringVar(&b.svg, "svg", filepath.Join(measure.Dir, "performance.svg"), "the `path` that chart writes")
 	flags.StringVar(&b.tidemark, "tidemark", "", "a tidemark binary to measure, in place of a build of this tree")
 	flags.StringVar(&b.profile, "profile", "", "keep Go profiles of each measured worker, under this `prefix` of a path")
 	flags.Func("java", "a further `flag` for the peers' JVMs, such as -Dflink.KEY=VALUE or -Dstreams.KEY=VALUE; may be repeated", func(s string) error {
@@ -94,6 +101,8 @@ func parse(args []string) (b *bench, chosen []scenario, err error) {
 		err = fmt.Errorf("usage: bench SCENARIO... [flags], with scenarios from %v; -h lists the flags", names)
 	case b.records < 0 || b.partitions < 1:
 		err = fmt.Errorf("-records (%d) and -partitions (%d) must be positive", b.records, b.partitions)
+	case b.period < 10*time.Second:
+		err = fmt.Errorf("-period (%v) must cover a checkpoint interval, which is 10s", b.period)
 	case b.profile != "" && b.tidemark != "":
 		err = fmt.Errorf("-profile needs a build of its own, so it cannot measure %s", b.tidemark)
 	}

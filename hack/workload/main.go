@@ -40,6 +40,10 @@ func generate(args []string) error {
 	flags.Uint64Var(&o.Seed, "seed", 1, "random seed")
 	flags.IntVar(&o.Partitions, "partitions", 0, "number of files, one per source partition (default 4)")
 	flags.DurationVar(&o.Span, "span", 0, "time over which the records arrive (default 30h)")
+	flags.IntVar(&o.Retries, "retries", 0, "percentage of the records that are retries (default 3)")
+	flags.IntVar(&o.Countries, "countries", 0, "number of made-up countries, equally frequent (default 20 real ones, skewed)")
+	flags.BoolVar(&o.TextIDs, "text-ids", false, "write IDs that are not UUIDs")
+	flags.BoolVar(&o.Nested, "nested", false, "write records of about 500 bytes, with order.amount and context.geo.country")
 	flags.Func("start", "arrival `time` of the first record (default 2026-09-24T00:00:00Z)", func(s string) (err error) {
 		o.Start, err = time.Parse(time.RFC3339, s)
 		return err

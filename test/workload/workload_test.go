@@ -97,6 +97,29 @@ func TestTheTruthEqualsARecount(t *testing.T) {
 	}
 }
 
+func TestEachShapeIsWhatItSays(t *testing.T) {
+	const records = 20_000
+	var size int
+	countries := map[string]bool{}
+	truth, err := workload.Generate(workload.Options{Records: records, Retries: 30, Countries: 500, TextIDs: true, Nested: true}, func(r workload.Record) error {
+		var p struct {
+			ID      string `json:"event_id"`
+			Context struct{ Geo struct{ Country string } }
+		}
+		if size += len(r.Line); json.Unmarshal(r.Line, &p) != nil {
+			return nil
+		}
+		if countries[p.Context.Geo.Country] = true; !strings.HasPrefix(p.ID, "ord_") {
+			return fmt.Errorf("the ID is %q", p.ID)
+		}
+		return nil
+	})
+	check(t, err)
+	if mean, retries := size/records, 100*truth.Duplicates/records; mean < 490 || mean > 520 || retries < 29 || retries > 30 || len(countries) != 500 {
+		t.Errorf("got %d bytes a record, %d%% retries and %d countries", mean, retries, len(countries))
+	}
+}
+
 func TestPacedFollowsArrivalTimeUntilCancelled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2500*time.Millisecond)

@@ -1,10 +1,11 @@
 import com.fasterxml.jackson.core.JsonParser;
 import java.io.IOException;
+import java.io.Serializable;
 import java.nio.charset.StandardCharsets;
 import java.time.DateTimeException;
 
 /** Reads one purchase after another into its own fields. It reads the flat shape and the nested one. */
-final class PurchaseParser {
+final class PurchaseParser implements Serializable {
     private static final long MISSING = Long.MIN_VALUE;
 
     /** The ID's own 128 bits if it is a UUID, or else a 128-bit hash of it. */

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -35,8 +34,6 @@ func operatorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// The operator is mostly idle, so it trades a little CPU for a smaller heap.
-			debug.SetGCPercent(40)
 			logger := logr.FromSlogHandler(slog.NewJSONHandler(command.ErrOrStderr(), nil))
 			log.SetLogger(logger)
 			klog.SetLogger(logger)

@@ -75,7 +75,8 @@ func desiredRestore(restore *v1alpha1.Restore, record *plan.Record, savepoints [
 	if restore == nil {
 		return nil, nil
 	}
-	token := "restore-" + plan.Digest(restore)
+	// The store remembers tokens for ever. Were one to follow the type's layout, a new field would repeat every restore.
+	token := "restore-" + plan.Digest(fmt.Sprintf("%q %q %d", restore.Savepoint, restore.URL, restore.Attempt))
 	if record != nil && record.Requested == token {
 		return nil, nil
 	}

@@ -9,10 +9,12 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"tidemark.dev/tidemark/api/manifest"
+	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/config/crd"
 	"tidemark.dev/tidemark/controllers/objects"
 	"tidemark.dev/tidemark/controllers/plan"
@@ -133,5 +135,19 @@ func TestAShortRetentionStatesItsRisk(t *testing.T) {
 	must(t, err)
 	if got := describeRevenue(&pipeline.Spec).conditions[0]; got.Status != "False" || !strings.Contains(got.Message, "between 2h0m0s and 25h0m0s") {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestARestoresTokenNeverChanges(t *testing.T) {
+	savepoint := v1alpha1.Savepoint{Status: v1alpha1.SavepointStatus{URL: "s3://b/s", CompletedAt: new(metav1.Now())}}
+	savepoint.Name = "s"
+	for want, restore := range map[string]v1alpha1.Restore{
+		"restore-260b9a0e229ba48a": {Savepoint: "s"},
+		"restore-119b7f98960dc433": {URL: "s3://b/s"},
+		"restore-f14f63675c702c3a": {URL: "s3://b/s", Attempt: 1},
+	} {
+		if got, err := desiredRestore(&restore, nil, []v1alpha1.Savepoint{savepoint}); err != nil || got.Token != want {
+			t.Errorf("%+v gives %+v (%v), want %s", restore, got, err, want)
+		}
 	}
 }

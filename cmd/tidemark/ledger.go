@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/fault"
@@ -45,44 +44,26 @@ func exitCode(err error) int {
 	return exitRetry
 }
 
-// withLedgers makes the run command take a LedgerReconciliation too.
-func withLedgers(run *cobra.Command) *cobra.Command {
-	date := run.Flags().String("date", "", "for a LedgerReconciliation, the `day` to reconcile, such as 2026-01-31")
-	strict := run.Flags().Bool("fail-on-flags", false, fmt.Sprintf("for a LedgerReconciliation, exit with %d if any row is flagged or unreadable", exitFlagged))
-	run.Long += "\n\nA LedgerReconciliation takes --date and two files, directories or URLs: the left and the\nright ledger. DIR, which may be a URL, receives the Delta tables."
-	run.Example += "\n  tidemark run -f ledgers.yaml --output lake --date 2026-01-31 core.jsonl gateway.csv"
-	runPipeline := run.RunE
-	run.RunE = func(command *cobra.Command, files []string) error {
-		spec, err := loadLedger(command.Flag("file").Value.String())
-		switch {
-		case err != nil:
-			return exitError{err, exitNeedsPerson}
-		case spec == nil && (*date != "" || *strict):
-			return exitError{errors.New("--date and --fail-on-flags need a readable manifest of a LedgerReconciliation"), exitNeedsPerson}
-		case spec == nil:
-			return runPipeline(command, files)
-		}
-		report, err := reconcileFiles(command, spec.Spec.LedgerData, *date, files)
-		switch reason := fault.ReasonOf(err); {
-		case errors.Is(err, context.Canceled):
-			return errors.New("interrupted; run the same command again to resume")
-		case reason == ledger.InputMissing:
-			return exitError{err, exitInputMissing}
-		case !ledger.Mendable(reason):
-			return exitError{err, exitNeedsPerson}
-		case err == nil && *strict && report.Totals.FlaggedIDs()+report.Totals.Left.Unreadable.Rows+report.Totals.Right.Unreadable.Rows > 0:
-			return exitError{fmt.Errorf("%s is committed, and has flagged or unreadable rows", *date), exitFlagged}
-		}
-		return err
+// runLedger reconciles a day, and gives each outcome its exit code.
+func runLedger(command *cobra.Command, data v1alpha1.LedgerData, o runOptions, files []string) error {
+	report, err := reconcileFiles(command, data, o.date, o.output, files)
+	switch reason := fault.ReasonOf(err); {
+	case errors.Is(err, context.Canceled):
+		return errInterrupted
+	case reason == ledger.InputMissing:
+		return exitError{err, exitInputMissing}
+	case !ledger.Mendable(reason):
+		return exitError{err, exitNeedsPerson}
+	case err == nil && o.failOnFlags && report.Totals.FlaggedIDs()+report.Totals.Left.Unreadable.Rows+report.Totals.Right.Unreadable.Rows > 0:
+		return exitError{fmt.Errorf("%s is committed, and has flagged or unreadable rows", o.date), exitFlagged}
 	}
-	return run
+	return err
 }
 
-func reconcileFiles(command *cobra.Command, data v1alpha1.LedgerData, date string, files []string) (*ledger.Report, error) {
+func reconcileFiles(command *cobra.Command, data v1alpha1.LedgerData, date, output string, files []string) (*ledger.Report, error) {
 	if len(files) != 2 || date == "" {
 		return nil, fault.Errorf(fault.InvalidSpec, "name the day and both ledgers: tidemark run -f SPEC --output DIR --date 2026-01-31 LEFT RIGHT")
 	}
-	output := command.Flag("output").Value.String()
 	var errs [3]error
 	data.Left.ObjectStore, errs[0] = storeAt(files[0])
 	data.Right.ObjectStore, errs[1] = storeAt(files[1])
@@ -115,29 +96,6 @@ func storeAt(place string) (v1alpha1.ObjectStore, error) {
 	}
 	absolute, err := filepath.Abs(place)
 	return v1alpha1.ObjectStore{URL: (&url.URL{Scheme: "file", Path: filepath.ToSlash(absolute)}).String()}, err
-}
-
-// progressTo redraws one line for each stage on a terminal, and otherwise logs each tenth of a stage.
-func progressTo(out io.Writer) func(ledger.Progress) {
-	file, isFile := out.(*os.File)
-	redraw := isFile && term.IsTerminal(int(file.Fd()))
-	return func(p ledger.Progress) {
-		line := fmt.Sprintf("%-6s %d of %d units", p.Stage, p.Done, p.Total)
-		if p.Resumed > 0 {
-			line += fmt.Sprintf(", %d from an earlier run", p.Resumed)
-		}
-		switch {
-		case redraw && p.Done < p.Total:
-			line = "\x1b[K" + line + "\r"
-		case redraw:
-			line = "\x1b[K" + line + "\n"
-		case p.Done == p.Resumed || p.Done*10/p.Total != (p.Done-1)*10/p.Total:
-			line += "\n"
-		default:
-			return
-		}
-		_, _ = io.WriteString(out, line) // Progress is not worth failing for.
-	}
 }
 
 func summariseLedger(report *ledger.Report, output string, took time.Duration) string {

@@ -15,6 +15,7 @@ import (
 var version = "dev"
 
 func main() {
+	collectEarly()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if err := calledAs(rootCommand(), os.Args).ExecuteContext(ctx); err != nil {
@@ -31,7 +32,14 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(demoCommand(), withLedgers(runCommand()), ledgerStageCommand(), recountCommand(), recountJobCommand(), explainCommand(), validateCommand(), workerCommand(), operatorCommand())
+	root.AddCommand(demoCommand(), runCommand(), ledgerStageCommand(), recountCommand(), recountJobCommand(), explainCommand(), validateCommand(), workerCommand(), operatorCommand())
 	root.AddCommand(previewCommand(), adviseCommand(), statusCommand(), savepointCommand(), versionCommand())
 	return root
+}
+
+// require marks flags that a command has declared as required.
+func require(command *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		cobra.CheckErr(command.MarkFlagRequired(flag))
+	}
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,7 +33,7 @@ func (f *subjectFlags) declare(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVarP(&f.path, "file", "f", "", "the manifest")
 	flags.StringVarP(&f.dir, "output", "o", "", "the directory of a finished tidemark run; without it, the manifest's own Kafka, sinks and store are used")
-	flags.StringVar(&f.secrets, "secrets-dir", "/var/run/secrets/tidemark", "without --output, where each Secret is a directory of files")
+	flags.StringVar(&f.secrets, "secrets-dir", string(secret.Mounted), "without --output, where each Secret is a directory of files")
 	flags.Int64Var(&f.memoryMiB, "memory-mib", 0, "the memory for records, beyond which they go to disk (default spec.recount.memoryMiB)")
 	require(command, "file")
 }
@@ -59,7 +58,7 @@ func (f *subjectFlags) with(ctx context.Context, files []string, work func(recou
 	if f.dir == "" {
 		return withPipeline(ctx, config, secret.Dir(f.secrets), work)
 	}
-	config.Revenue.KeepRawInvalid = true // as in the run
+	keepRawInvalid(config)
 	job := filerun.Job{Config: config, Files: files, Dir: f.dir, Now: time.Now(), Progress: new(filerun.Progress)}
 	subject, closer, err := recount.OfFiles(ctx, job)
 	if err != nil {
@@ -166,11 +165,4 @@ func printOutcome(out io.Writer, outcome *recount.Outcome) error {
 		fmt.Fprintf(text, "%d wait for approval. To publish exactly these, add --approve=%s\n", s.Waiting, s.Digest)
 	}
 	return printTable(out, text.String())
-}
-
-// printTable aligns the columns that tabs separate.
-func printTable(out io.Writer, text string) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, err := io.WriteString(table, text)
-	return errors.Join(err, table.Flush())
 }

@@ -8,50 +8,74 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"tidemark.dev/tidemark/api/manifest"
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/filerun"
 )
 
+var errInterrupted = errors.New("interrupted; run the same command again to resume")
+
+type runOptions struct {
+	path, output string
+	// date and failOnFlags are for a LedgerReconciliation.
+	date        string
+	failOnFlags bool
+}
+
 func runCommand() *cobra.Command {
-	var path, dir string
+	var o runOptions
 	command := &cobra.Command{
 		Use:   "run -f SPEC --output DIR FILE...",
 		Short: "Run a manifest on JSON, CSV or Parquet files, with no cluster",
 		Long: "Run a manifest on JSON, CSV or Parquet files, with no cluster.\n\nEach file stands in for a partition of the source, and DIR for the sinks and\n" +
-			"the checkpoints. If it is interrupted, the same command resumes it.",
-		Example: "  tidemark run -f revenue.yaml --output out purchases-*.jsonl",
+			"the checkpoints. If it is interrupted, the same command resumes it.\n\n" +
+			"A LedgerReconciliation takes --date and two files, directories or URLs: the left and the\nright ledger. DIR, which may be a URL, receives the Delta tables.",
+		Example: "  tidemark run -f revenue.yaml --output out purchases-*.jsonl\n" +
+			"  tidemark run -f ledgers.yaml --output lake --date 2026-01-31 core.jsonl gateway.csv",
 		RunE: func(command *cobra.Command, files []string) error {
-			if len(files) == 0 {
-				return fmt.Errorf("name the files to read: %s", command.UseLine())
+			switch ledger, err := loadLedger(o.path); {
+			case err != nil:
+				return exitError{err, exitNeedsPerson}
+			case ledger != nil:
+				return runLedger(command, ledger.Spec.LedgerData, o, files)
+			case o.date != "" || o.failOnFlags:
+				return exitError{errors.New("--date and --fail-on-flags need a readable manifest of a LedgerReconciliation"), exitNeedsPerson}
 			}
-			config, err := loadConfig(path, manifest.LoadAnyForFiles)
-			if err != nil {
-				return err
-			}
-			keepRawInvalid(config)
-			job := filerun.Job{Config: config, Files: files, Dir: dir, Now: time.Now(), Progress: new(filerun.Progress)}
-			hide := showProgress(os.Stderr, job.Progress)
-			result, err := filerun.Run(command.Context(), job)
-			hide()
-			if errors.Is(err, context.Canceled) {
-				return errors.New("interrupted; run the same command again to resume")
-			} else if err != nil {
-				return err
-			}
-			return summarise(command.OutOrStdout(), result, job)
+			return runPipeline(command, o, files)
 		},
 	}
-	command.Flags().StringVarP(&path, "file", "f", "", "the manifest")
-	command.Flags().StringVarP(&dir, "output", "o", "", "the directory for results, side outputs and checkpoints")
+	flags := command.Flags()
+	flags.StringVarP(&o.path, "file", "f", "", "the manifest")
+	flags.StringVarP(&o.output, "output", "o", "", "the directory for results, side outputs and checkpoints")
+	flags.StringVar(&o.date, "date", "", "for a LedgerReconciliation, the `day` to reconcile, such as 2026-01-31")
+	flags.BoolVar(&o.failOnFlags, "fail-on-flags", false, fmt.Sprintf("for a LedgerReconciliation, exit with %d if any row is flagged or unreadable", exitFlagged))
 	require(command, "file", "output")
 	return command
+}
+
+func runPipeline(command *cobra.Command, o runOptions, files []string) error {
+	if len(files) == 0 {
+		return fmt.Errorf("name the files to read: %s", command.UseLine())
+	}
+	config, err := loadConfig(o.path, manifest.LoadAnyForFiles)
+	if err != nil {
+		return err
+	}
+	keepRawInvalid(config)
+	job := filerun.Job{Config: config, Files: files, Dir: o.output, Now: time.Now(), Progress: new(filerun.Progress)}
+	hide := showProgress(os.Stderr, job.Progress)
+	result, err := filerun.Run(command.Context(), job)
+	hide()
+	if errors.Is(err, context.Canceled) {
+		return errInterrupted
+	} else if err != nil {
+		return err
+	}
+	return summarise(command.OutOrStdout(), result, job)
 }
 
 // keepRawInvalid puts raw records in the invalid output, since they are on this disk already.
@@ -64,37 +88,6 @@ func keepRawInvalid(config *control.Config) {
 	case config.Fraud != nil:
 		config.Fraud.KeepRawInvalid = true
 	}
-}
-
-// showProgress draws a bar on a terminal until the function that it returns is called.
-func showProgress(terminal *os.File, progress *filerun.Progress) (hide func()) {
-	if !term.IsTerminal(int(terminal.Fd())) {
-		return func() {}
-	}
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for ticks := time.Tick(100 * time.Millisecond); ; {
-			select {
-			case <-stop:
-				_, _ = fmt.Fprint(terminal, "\r\x1b[K")
-				return
-			case <-ticks:
-				_, _ = fmt.Fprint(terminal, "\r"+bar(&progress.Done, &progress.Total)+"\x1b[K")
-			}
-		}
-	}()
-	return func() { close(stop); <-stopped }
-}
-
-func bar(doneBytes, totalBytes *atomic.Int64) string {
-	const width = 40
-	done, total := doneBytes.Load(), totalBytes.Load()
-	if total < max(done, 1) { // A pipe has no size.
-		return fmt.Sprintf("%d MB", done/1e6)
-	}
-	full := int(done * width / total)
-	return fmt.Sprintf("%s%s %3d%%  %d of %d MB", strings.Repeat("█", full), strings.Repeat("░", width-full), 100*done/total, done/1e6, total/1e6)
 }
 
 // summarise prints what became of the records, and fails if none of them could be used.

@@ -9,6 +9,7 @@ import (
 
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/host"
+	"tidemark.dev/tidemark/runtime/secret"
 )
 
 func workerCommand() *cobra.Command {
@@ -44,7 +45,7 @@ func workerCommand() *cobra.Command {
 	flags.StringVar(&configFile, "config-file", "", "a file with the ConfigMap's "+control.ConfigKey+", to follow instead")
 	flags.StringVar(&options.Name, "name", "", "this worker's name in the configuration")
 	flags.StringVar(&options.DataDir, "data-dir", "/var/lib/tidemark", "where state files are cached")
-	flags.StringVar((*string)(&options.Secrets), "secrets-dir", "/var/run/secrets/tidemark", "where Secrets are mounted")
+	flags.StringVar((*string)(&options.Secrets), "secrets-dir", string(secret.Mounted), "where Secrets are mounted")
 	flags.StringVar(&address, "listen", fmt.Sprintf("127.0.0.1:%d", control.StatusPort), "the address of the status endpoint")
 	flags.Int64Var(&options.MemoryLimit, "memory-limit", 0, "the container's memory limit in bytes, or 0 for none")
 	command.MarkFlagsOneRequired("config-map", "config-file")
@@ -52,11 +53,4 @@ func workerCommand() *cobra.Command {
 	command.MarkFlagsRequiredTogether("config-map", "namespace")
 	require(command, "name")
 	return command
-}
-
-// require marks flags that a command has declared as required.
-func require(command *cobra.Command, flags ...string) {
-	for _, flag := range flags {
-		cobra.CheckErr(command.MarkFlagRequired(flag))
-	}
 }

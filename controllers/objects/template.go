@@ -21,11 +21,12 @@ import (
 	"tidemark.dev/tidemark/controllers/fleet"
 	"tidemark.dev/tidemark/controllers/plan"
 	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/secret"
 )
 
 const (
 	dataDir    = "/var/lib/tidemark"
-	secretsDir = "/var/run/secrets/tidemark"
+	secretsDir = string(secret.Mounted)
 	dataVolume = "state"
 	nonRoot    = 65532
 	// gracePeriod covers a worker's last checkpoint.

@@ -13,6 +13,9 @@ import (
 // Dir holds one directory per Secret and one file per key.
 type Dir string
 
+// Mounted is where a pod has its Secrets.
+const Mounted Dir = "/var/run/secrets/tidemark"
+
 // Read returns a key's value without its trailing line break. The kubelet updates the files in place,
 // so a caller that reads on every connection follows a rotation.
 func (d Dir) Read(key v1alpha1.SecretKey) (string, error) {

@@ -43,14 +43,9 @@ type Shuffle struct {
 	file    *os.File
 	spilled atomic.Int64
 
+	// splits counts the buckets that were too large, and hot the hashes that were on their own.
 	splits, hot atomic.Int64
 	top         level
-}
-
-// Stats say what a Shuffle has had to do.
-type Stats struct {
-	// SpilledBytes went to disk. Splits counts the buckets that were too large, and Hot the hashes that were on their own.
-	SpilledBytes, Splits, Hot int64
 }
 
 // New returns an empty Shuffle, which the caller closes.
@@ -66,11 +61,6 @@ func New(o Options) *Shuffle {
 		return s.file, err
 	})
 	return s
-}
-
-// Stats returns the figures so far.
-func (s *Shuffle) Stats() Stats {
-	return Stats{SpilledBytes: s.spilled.Load(), Splits: s.splits.Load(), Hot: s.hot.Load()}
 }
 
 // Close frees the disk space.

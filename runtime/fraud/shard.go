@@ -35,7 +35,7 @@ type sighting struct {
 func (r *Rules) OpenShard(origin engine.Origin, saved []byte, disk engine.Disk) (_ engine.ShardLogic, err error) {
 	s := &shard{Rules: r}
 	// An ID outlives the time in which a retry could get a decision.
-	s.Judge = verdict.Judge{Origin: origin, Timing: r.timing, Retention: r.timing.Lateness + closingStep, Invalid: Invalid, Own: &s.decisions}
+	s.Judge = verdict.Judge{Origin: origin, Timing: r.timing, Retention: r.timing.Lateness + closingStep, Invalid: Invalid, Once: true, Own: &s.decisions}
 	in, forgotten, cardFiles := wire.NewReader(saved), engine.None, int64(0)
 	if saved != nil {
 		if forgotten, cardFiles = in.Int(), in.Uint(); cardFiles > int64(len(disk.Files)) {
@@ -45,12 +45,13 @@ func (r *Rules) OpenShard(origin engine.Origin, saved []byte, disk engine.Disk) 
 	if err := in.Err(); err != nil {
 		return nil, fmt.Errorf("decode a shard's state: %w", err)
 	}
-	disk.MemoryBytes /= 2
-	if s.cards, err = cards.Open(disk.Dir, disk.Files[:cardFiles], disk.MemoryBytes); err != nil {
+	// A card that is not in memory costs a read, and an ID only a look at a filter.
+	cardBytes := disk.MemoryBytes / 4 * 3
+	if s.cards, err = cards.Open(disk.Dir, disk.Files[:cardFiles], cardBytes); err != nil {
 		return nil, err
 	}
 	s.cards.Forget(forgotten)
-	disk.Files = disk.Files[cardFiles:]
+	disk.Files, disk.MemoryBytes = disk.Files[cardFiles:], disk.MemoryBytes-cardBytes
 	return s, s.Open(in.Rest(), disk)
 }
 

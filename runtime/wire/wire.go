@@ -22,21 +22,22 @@ func AppendBytes[T string | []byte](dst []byte, text T) []byte {
 
 // Reader consumes what the Append functions wrote. After a failure every read gives zero, and Err says so.
 type Reader struct {
-	rest   []byte
+	data []byte
+	// A position moves, and not the slice, because storing a pointer costs a write barrier.
+	at     int
 	failed bool
 }
 
 // NewReader reads data, which its results alias.
-func NewReader(data []byte) Reader { return Reader{rest: data} }
+func NewReader(data []byte) Reader { return Reader{data: data} }
 
 // Uint reads what AppendUint wrote.
 func (r *Reader) Uint() int64 {
-	if len(r.rest) > 0 && r.rest[0] < 0x80 {
-		n := r.rest[0]
-		r.rest = r.rest[1:]
-		return int64(n)
+	if at := r.at; uint(at) < uint(len(r.data)) && r.data[at] < 0x80 {
+		r.at++
+		return int64(r.data[at])
 	}
-	n, size := binary.Uvarint(r.rest)
+	n, size := binary.Uvarint(r.Rest())
 	if int64(n) < 0 || !r.Skip(size) {
 		r.Fail()
 		return 0
@@ -46,7 +47,7 @@ func (r *Reader) Uint() int64 {
 
 // Int reads what AppendInt wrote.
 func (r *Reader) Int() int64 {
-	n, size := binary.Varint(r.rest)
+	n, size := binary.Varint(r.Rest())
 	r.Skip(size)
 	return n
 }
@@ -54,7 +55,7 @@ func (r *Reader) Int() int64 {
 // Count reads the length of a list whose items take at least a byte each, so it is safe to allocate.
 func (r *Reader) Count() int {
 	n := r.Uint()
-	if n > int64(len(r.rest)) {
+	if n > int64(len(r.data)-r.at) {
 		r.Fail()
 		return 0
 	}
@@ -63,27 +64,32 @@ func (r *Reader) Count() int {
 
 // Bytes reads what AppendBytes wrote.
 func (r *Reader) Bytes() []byte {
+	if at := r.at; uint(at) < uint(len(r.data)) && r.data[at] < 0x80 {
+		if end := at + 1 + int(r.data[at]); end <= len(r.data) {
+			r.at = end
+			return r.data[at+1 : end : end]
+		}
+	}
 	n := r.Count()
-	text := r.rest[:n:n]
-	r.rest = r.rest[n:]
-	return text
+	r.at += n
+	return r.data[r.at-n : r.at : r.at]
 }
 
 // Rest returns what has not been read.
-func (r *Reader) Rest() []byte { return r.rest }
+func (r *Reader) Rest() []byte { return r.data[r.at:] }
 
 // Skip passes over n bytes. It fails unless n is positive and they are there.
 func (r *Reader) Skip(n int) bool {
-	if n <= 0 || n > len(r.rest) {
+	if n <= 0 || n > len(r.data)-r.at {
 		r.Fail()
 		return false
 	}
-	r.rest = r.rest[n:]
+	r.at += n
 	return true
 }
 
 // Fail marks the data as malformed.
-func (r *Reader) Fail() { r.rest, r.failed = nil, true }
+func (r *Reader) Fail() { *r = Reader{failed: true} }
 
 // Err returns ErrMalformed if any read failed.
 func (r *Reader) Err() error {

@@ -12,6 +12,9 @@ import (
 	"tidemark.dev/tidemark/runtime/statedir"
 )
 
+// touchedAhead is how many records a flush loads at once.
+const touchedAhead = 32
+
 // Key is the hash of a card's ID.
 type Key = xxh3.Uint128
 
@@ -30,6 +33,7 @@ type Store struct {
 	forgotten   int64
 
 	page, scratch []byte
+	expected      []uint64
 }
 
 // Open loads the filters of files, which are in dir and in the order in which Flush returned them.
@@ -48,7 +52,13 @@ func Open(dir *statedir.Dir, files []statedir.File, memoryBytes int) (*Store, er
 }
 
 // Expect speeds up the coming calls for some cards, by having their cache misses overlap.
-func (s *Store) Expect(keys []Key) { s.table.touch(keys) }
+func (s *Store) Expect(keys []Key) {
+	s.expected = s.expected[:0]
+	for _, key := range keys {
+		s.expected = append(s.expected, s.table.slots[s.table.home(key.Hi)])
+	}
+	s.table.touch(s.expected)
+}
 
 // History returns a card's fixes that are not forgotten. It is valid until the next call of any method.
 func (s *Store) History(key Key) (_ History, err error) {
@@ -121,6 +131,9 @@ func (s *Store) flushTable() error {
 	}
 	slots := s.table.sorted()
 	f, err := write(s.dir, len(slots), s.forgotten, func() (r record, _ error) {
+		if len(slots)%touchedAhead == 0 {
+			s.table.touch(slots[:min(len(slots), touchedAhead)])
+		}
 		if len(slots) > 0 {
 			r, slots = s.table.record(slots[0]), slots[1:]
 		}

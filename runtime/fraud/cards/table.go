@@ -15,21 +15,26 @@ const (
 )
 
 // table holds the records that have changed since the last flush, behind an open-addressing index.
-// A record that grows is written anew, and the old one is garbage until the flush.
+// A record that changes its size moves, and leaves a hole for the next of the old size.
 type table struct {
 	records []byte
 	slots   []uint64
 	count   int
+	// holes has, for each number of fixes, one more than the position of a hole, which starts with the same of the next.
+	holes [MaxFixes + 1]uint32
 }
 
 func (t *table) bytes() int { return len(t.records) + len(t.slots)*slotBytes }
 
 func (t *table) record(slot uint64) record { return recordAt(t.records[slot&positionMask-1:]) }
 
+// home returns the first slot to look at, for a slot or the high half of a key.
+func (t *table) home(hi uint64) int { return pages.Scale(hi&^positionMask, len(t.slots)) }
+
 // find returns a key's record, or nil, and its slot.
 func (t *table) find(key Key) (record, *uint64) {
 	tag := key.Hi &^ positionMask
-	for i := pages.Scale(tag, len(t.slots)); ; {
+	for i := t.home(tag); ; {
 		slot := &t.slots[i]
 		if *slot == 0 {
 			return nil, slot
@@ -44,16 +49,15 @@ func (t *table) find(key Key) (record, *uint64) {
 	}
 }
 
-// touch loads what find will, in loops whose cache misses overlap.
+// touch loads the starts of some slots' records, in a loop whose cache misses overlap.
+// Go has no prefetch; the result and the directive keep the compiler from removing the loads.
 //
 //go:noinline
-func (t *table) touch(keys []Key) (sum uint64) {
-	for _, key := range keys {
-		sum += t.slots[pages.Scale(key.Hi&^positionMask, len(t.slots))]
-	}
-	for _, key := range keys {
-		if slot := t.slots[pages.Scale(key.Hi&^positionMask, len(t.slots))]; slot != 0 {
-			sum += uint64(t.records[slot&positionMask-1])
+func (t *table) touch(slots []uint64) (sum byte) {
+	const cacheLine = 64
+	for _, slot := range slots {
+		if at := int(slot&positionMask) - 1; at >= 0 {
+			sum += t.records[at] + t.records[min(at+cacheLine, len(t.records)-1)] + t.records[min(at+2*cacheLine, len(t.records)-1)]
 		}
 	}
 	return sum
@@ -61,14 +65,21 @@ func (t *table) touch(keys []Key) (sum uint64) {
 
 func (t *table) put(key Key, h History) {
 	old, slot := t.find(key)
-	if old != nil && len(h) <= len(old.history()) {
-		appendRecord(old[:0], key, h)
-		return
+	if old != nil {
+		n := old.history().Len()
+		le.PutUint32(old, t.holes[n])
+		t.holes[n] = uint32(*slot & positionMask)
 	}
-	*slot = key.Hi&^positionMask | uint64(len(t.records)+1)
-	t.records = appendRecord(t.records, key, h)
+	position := t.holes[h.Len()]
+	if position == 0 {
+		position, t.records = uint32(len(t.records)+1), appendRecord(t.records, key, h)
+	} else {
+		t.holes[h.Len()] = le.Uint32(t.records[position-1:])
+		appendRecord(t.records[:position-1], key, h)
+	}
+	*slot = key.Hi&^positionMask | uint64(position)
 	if old == nil {
-		if t.count++; 2*t.count > len(t.slots) {
+		if t.count++; 3*t.count > 2*len(t.slots) {
 			t.grow()
 		}
 	}
@@ -81,7 +92,7 @@ func (t *table) grow() {
 		if slot == 0 {
 			continue
 		}
-		i := pages.Scale(slot&^positionMask, len(t.slots))
+		i := t.home(slot)
 		for t.slots[i] != 0 {
 			i = (i + 1) % len(t.slots)
 		}
@@ -107,6 +118,7 @@ func (t *table) reset() {
 		*t = table{slots: make([]uint64, leastSlots)}
 	}
 	clear(t.slots)
+	clear(t.holes[:])
 	t.records, t.count = t.records[:0], 0
 }
 

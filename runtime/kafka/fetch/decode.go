@@ -60,6 +60,14 @@ type chunk struct {
 	// those that have.
 	aborted  []kmsg.FetchResponseTopicPartitionAbortedTransaction
 	skipping []int64
+	detached bool
+}
+
+// detach copies the batches, so that a stream that is not read does not keep the whole response alive.
+func (c *chunk) detach() {
+	if !c.detached {
+		c.batches, c.detached = bytes.Clone(c.batches), true
+	}
 }
 
 // batchSize returns the size of the batch at the start of data, or 0 if it is cut off, as the last of an answer may be.
@@ -98,8 +106,7 @@ func newChunk(p *kmsg.FetchResponseTopicPartition, from source.Position, end int
 	if c.next == from {
 		return nil
 	}
-	// A copy, or a stream that is not read would keep the whole response alive.
-	c.batches = bytes.Clone(p.RecordBatches[:c.size])
+	c.batches = p.RecordBatches[:c.size]
 	slices.SortFunc(c.aborted, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
 		return cmp.Compare(a.FirstOffset, b.FirstOffset)
 	})

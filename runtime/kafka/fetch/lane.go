@@ -207,7 +207,9 @@ func (f *Fetcher) answersIn(response *kmsg.FetchResponse, asks []ask) []answer {
 			got.end = p.HighWatermark
 		}
 		if got.err == nil {
-			got.chunk = newChunk(p, a.at, got.end)
+			if got.chunk = newChunk(p, a.at, got.end); got.chunk != nil && !f.options.OneReader {
+				got.chunk.detach()
+			}
 		}
 		if first && got.err == nil && got.chunk == nil && len(p.RecordBatches) > 0 {
 			got.err = errNoProgress(a)

@@ -125,6 +125,9 @@ func (s *Stream) shed() {
 		s.chunks, s.buffered, s.fetched, s.hollow = nil, 0, s.taken, hollow{}
 		s.leftOut = true
 	}
+	for _, c := range s.chunks {
+		c.detach()
+	}
 }
 
 // Close ends the stream and frees its buffer.

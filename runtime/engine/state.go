@@ -49,6 +49,9 @@ type SourceID struct {
 type Carried struct {
 	Payload []byte `json:"payload"`
 	Settled bool   `json:"settled,omitempty"`
+	// Shard sent it, in a frame that had Judged as its marks. A restore may learn from them that it is settled.
+	Shard  int       `json:"shard,omitempty"`
+	Judged [][]int64 `json:"judged,omitempty"`
 }
 
 // NewState returns the state of a task that has seen nothing.

@@ -67,11 +67,16 @@ func (c *Cut) Required(below int64) ([]int64, error) {
 // messages. The sinks have the rows of the messages below published.
 func (c *Cut) Close(emitted []int64, published int64) (State, bool, error) {
 	state, err := c.replay(End, func(m *Merger, offset int64) {
-		if covered := m.frame.Ranges[0]; covered.To > emitted[covered.Partition] {
+		covered := m.frame.Ranges[0]
+		if covered.To > emitted[covered.Partition] {
 			return
 		}
 		for _, record := range m.records {
-			m.state.Carried = append(m.state.Carried, Carried{Payload: record.Payload, Settled: offset < published})
+			carried := Carried{Payload: record.Payload, Settled: offset < published}
+			if !carried.Settled {
+				carried.Shard, carried.Judged = covered.Partition, m.frame.Judged
+			}
+			m.state.Carried = append(m.state.Carried, carried)
 		}
 		if offset < published {
 			m.noteJudged()
@@ -108,8 +113,43 @@ func (s *State) Settled(shard, shards int, source SourceID, partition int) int64
 	return settled
 }
 
+// SettleCarried notes which of the payloads that a savepoint's merger carries have since reached the sinks, by
+// way of the merger that it replaces.
+func (s *State) SettleCarried(previous *State) {
+	for i, carried := range s.Carried {
+		settled := carried.Judged != nil
+		for topic, marks := range carried.Judged {
+			for partition, mark := range marks {
+				settled = settled && mark <= previous.Settled(carried.Shard, len(s.Inputs[0]), s.Sources[topic], partition)
+			}
+		}
+		if settled {
+			s.Carried[i] = Carried{Payload: carried.Payload, Settled: true}
+		}
+	}
+}
+
+// renumber puts marks in the order of other sources. Without one of their topics they prove nothing, and are nil.
+func renumber(marks [][]int64, from, to []SourceID) [][]int64 {
+	if marks == nil {
+		return nil
+	}
+	moved := make([][]int64, len(to))
+	for topic := range marks {
+		i := slices.Index(to, from[topic])
+		if i < 0 {
+			return nil
+		}
+		moved[i] = marks[topic]
+	}
+	return moved
+}
+
 // Enter moves a state into a new generation. Only its logic's state survives, and what the merger carries.
 func (s *State) Enter(origin Origin, offset int64, sources []SourceID, inputs Inputs) {
+	for i := range s.Carried {
+		s.Carried[i].Judged = renumber(s.Carried[i].Judged, s.Sources, sources)
+	}
 	next := NewState(origin.Generation, inputs)
 	next.Lineage = origin.Lineage
 	next.Offset, next.Sources, next.Logic, next.Carried = offset, sources, s.Logic, s.Carried

@@ -77,6 +77,7 @@ func (st *start) seed(ctx context.Context) error {
 	if merger.state.Logic, err = st.workload.Succeed(merger.state.Logic, previous.Logic); err != nil {
 		return err
 	}
+	merger.state.SettleCarried(&previous)
 	merger.state.Enter(st.next.Origin, bounds[shards].End, sources, engine.ShardInputs(shards))
 	merger.state.Judged = judged
 

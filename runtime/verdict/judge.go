@@ -30,7 +30,9 @@ type Judge struct {
 	Retention int64
 	// Invalid is the number of that output.
 	Invalid int
-	Own     Buffer
+	// Once says that a record gets one row in its life, so a replay sends no settled one to a side output.
+	Once bool
+	Own  Buffer
 
 	// Neither time ever decreases, so an edit of lateness or retention reopens nothing.
 	ClosedThrough, forgottenThrough int64
@@ -137,6 +139,9 @@ func (j *Judge) Note(entry dedup.Entry) { j.entries = append(j.entries, entry) }
 
 // Divert sends a record to a side output, by way of the merger's Clerk.
 func (j *Judge) Divert(output int, record *engine.Record) {
+	if j.Once && record.Settled {
+		return
+	}
 	j.addSide(append(appendPosition(wire.AppendUint([]byte{KindSide}, output), &j.Origin, record), record.Payload...))
 }
 

@@ -31,6 +31,9 @@ type inspector struct {
 type head struct {
 	key   string
 	files []statedir.File
+	epoch int64
+	// claimed lists the manifests that claims have replaced, which only the next checkpoint deletes.
+	claimed []string
 }
 
 func savepointPrefix(id string) string { return "savepoints/" + id + "/" }
@@ -52,7 +55,11 @@ func (r *run) inspectStore(key string) {
 	if content := r.Store.Object(key); content != nil && strings.HasPrefix(name, "manifest-") && key >= r.heads[prefix].key {
 		manifest, err := checkpoint.Decode(content)
 		r.Fail(err)
-		r.heads[prefix] = head{key, manifest.Files}
+		before, now := r.heads[prefix], head{key: key, files: manifest.Files, epoch: manifest.Epoch}
+		if now.epoch != before.epoch || key == before.key {
+			now.claimed = append(before.claimed, before.key)
+		}
+		r.heads[prefix] = now
 	}
 	newest := r.heads[prefix]
 	if newest.key == key && r.Store.Object(key) == nil {
@@ -173,6 +180,10 @@ func (r *run) checkOrphans() error {
 	needed := map[string]bool{}
 	for prefix, newest := range r.heads {
 		needed[newest.key] = true
+		// A task that finds its disk damaged after the last record starts again, and has nothing more to save.
+		for _, key := range newest.claimed {
+			needed[key] = r.faults.has(damagedDisks) || needed[key]
+		}
 		for _, f := range newest.files {
 			needed[prefix+f.Name] = true
 		}

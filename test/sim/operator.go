@@ -264,6 +264,7 @@ func (r *run) reset() {
 	r.history.Forked = true
 	if !r.faults.has(restores) {
 		r.workload.Reshape()
+		r.history.Reshaped = true
 		r.spec.Shards = 1 + r.Rand.Int32N(3)
 		r.assign()
 	}

@@ -100,7 +100,7 @@ func (r *run) append(topic *world.Topic, n int, record *Record) {
 	}
 	value := r.workload.Generate(record)
 	r.Tracef("%s/%d/%d at %d is %.200s", topic.Name, n, p.End, record.Timestamp, value)
-	p.Append(record.Timestamp, value)
+	p.Append(record.Timestamp, value, record.Headers...)
 	r.records = append(r.records, record)
 }
 

@@ -11,6 +11,7 @@ import (
 	"tidemark.dev/tidemark/test/sim"
 	"tidemark.dev/tidemark/test/sim/posts"
 	"tidemark.dev/tidemark/test/sim/purchases"
+	"tidemark.dev/tidemark/test/sim/swipes"
 )
 
 var (
@@ -35,6 +36,7 @@ func eachKind(t *testing.T, test func(t *testing.T, workload sim.NewWorkload, co
 	}{
 		{"revenue", purchases.New, 1},
 		{"trending", posts.New, 3},
+		{"fraud", swipes.New, 3},
 	} {
 		t.Run(kind.name, func(t *testing.T) { test(t, kind.workload, max(1, *count/kind.share)) })
 	}

@@ -7,6 +7,7 @@ import (
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/sink"
+	"tidemark.dev/tidemark/runtime/source"
 )
 
 // NewWorkload starts the workload of one run. It draws only on random, and history changes as the run goes on.
@@ -39,6 +40,8 @@ type Record struct {
 	Topic             string
 	Partition         int
 	Offset, Timestamp int64
+	// Headers are for Generate to set.
+	Headers []source.Header
 	// Closing asks for a valid event that happens at Timestamp.
 	Closing bool
 	// Overtaken is the highest event time that a watermark may follow without having waited for this record,
@@ -66,11 +69,22 @@ type History struct {
 	Sinks     int
 	SinkAdded bool
 	// Carried says that state has been carried into a new generation, and Forked that it has been restored or reset.
-	Carried, Forked bool
+	// Reshaped says that a reset has changed the workload's shape and the number of shards.
+	Carried, Forked, Reshaped bool
 	// Amnesia says that the exchange or the merger's checkpoint was lost, so that a fork could not learn all
 	// that had been published.
 	Amnesia bool
 }
+
+// TwoSinks reports whether one sink can have been ahead of another when a generation ended.
+func (h *History) TwoSinks() bool { return h.Sinks > 1 || h.SinkAdded }
+
+// MayRepeat reports whether a sink that was ahead can be given the same row again, with the one that was behind.
+func (h *History) MayRepeat() bool { return h.Carried && h.TwoSinks() }
+
+// MayForget reports whether a replay can fail to learn that a sink has a record's outcome: what the merger knew is
+// gone, or it knew it for other shards, or only one sink had it.
+func (h *History) MayForget() bool { return h.Amnesia || h.Reshaped || h.Forked && h.TwoSinks() }
 
 // BulkyBytes is the size of a bulky record.
 const BulkyBytes = 100 << 10

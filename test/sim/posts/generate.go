@@ -7,16 +7,16 @@ package posts
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/test/sim"
+	"tidemark.dev/tidemark/test/sim/oracle"
 )
 
 type post struct {
@@ -27,50 +27,28 @@ type post struct {
 	records []*record
 }
 
-// record is a source record. It is filtered, invalid, or a copy of a post.
-type record struct {
-	*sim.Record
-	invalid bool
-	post    *post
-	// newest is the highest event time that had moved its partition's watermark before it.
-	newest int64
-}
-
-type place struct {
-	topic     string
-	partition int
-}
+type record = oracle.Record[post]
 
 // shape is a window, in milliseconds.
 type shape struct{ size, slide int64 }
 
-// longRetention outlasts every run and its backlog.
-const longRetention = 24 * 3_600_000
-
 type model struct {
-	random  *rand.Rand
-	history *sim.History
+	oracle.Base[post, *list]
 	// shapes holds every version of the window. The last is current.
-	shapes                    []shape
-	outOfOrderness, retention int64
-	top                       int32
-	deduplicates              bool
+	shapes       []shape
+	retention    int64
+	top          int32
+	deduplicates bool
 
-	records []*record
-	posts   []*post
-	newest  map[place]int64
+	posts []*post
 	// latest is the highest event time of any post.
 	latest int64
-
-	sinks [2]ledger
-	// published holds the content of each revision of each window, in any sink.
-	published map[[2]int64]string
 }
 
 // New implements sim.NewWorkload.
 func New(random *rand.Rand, history *sim.History) sim.Workload {
-	m := &model{random: random, history: history, newest: map[place]int64{}, published: map[[2]int64]string{}}
-	m.outOfOrderness, m.deduplicates = 500*random.Int64N(5), random.IntN(2) == 0
+	m := new(model)
+	m.Base, m.deduplicates = oracle.New[post, *list](random, history, 500*random.Int64N(5), m.closes), random.IntN(2) == 0
 	m.Reshape()
 	m.Edit()
 	return m
@@ -78,84 +56,66 @@ func New(random *rand.Rand, history *sim.History) sim.Workload {
 
 func (m *model) current() shape { return m.shapes[len(m.shapes)-1] }
 
-func (m *model) reshaped() bool { return len(m.shapes) > 1 }
-
 func (m *model) Edit() {
-	m.top, m.retention = 100+m.random.Int32N(3), 1000
+	m.top, m.retention = 100+m.Random.Int32N(3), 1000
 	// Whether a very late retry is a duplicate or too late depends on where frames end, unless no ID is forgotten.
-	if m.random.IntN(2) == 0 || m.history.Steady {
-		m.retention = longRetention
+	if m.Random.IntN(2) == 0 || m.History.Steady {
+		m.retention = oracle.Forever
 	}
 }
 
 func (m *model) Reshape() {
-	slide := 1000 * (1 + m.random.Int64N(2))
-	m.shapes = append(m.shapes, shape{slide * (1 + m.random.Int64N(4)), slide})
+	slide := 1000 * (1 + m.Random.Int64N(2))
+	m.shapes = append(m.shapes, shape{slide * (1 + m.Random.Int64N(4)), slide})
 }
 
 func (m *model) Specify(shared v1alpha1.PipelineSpec, config *control.Config) {
-	duration := func(millis int64) metav1.Duration {
-		return metav1.Duration{Duration: time.Duration(millis) * time.Millisecond}
-	}
-	shared.Watermark.OutOfOrderness = duration(m.outOfOrderness)
-	shared.Watermark.MaxFutureSkew, shared.Watermark.MaxAge = duration(60_000), duration(longRetention)
 	config.Trending = &v1alpha1.TrendingPipelineSpec{
-		PipelineSpec: shared, Top: m.top, KeepRawInvalid: true,
+		PipelineSpec: m.WithWatermark(shared), Top: m.top, KeepRawInvalid: true,
 		Fields: v1alpha1.TrendingFields{Key: "tags", EventTime: "time"},
-		Window: v1alpha1.SlidingWindow{Size: duration(m.current().size), Slide: duration(m.current().slide)},
+		Window: v1alpha1.SlidingWindow{Size: oracle.Duration(m.current().size), Slide: oracle.Duration(m.current().slide)},
 	}
 	if m.deduplicates {
 		config.Trending.Fields.EventID = "id"
-		config.Trending.Deduplication = &v1alpha1.PostDeduplication{Retention: duration(m.retention)}
+		config.Trending.Deduplication = &v1alpha1.PostDeduplication{Retention: oracle.Duration(m.retention)}
 	}
 }
 
 func (m *model) Horizon() int64 {
-	return m.latest + m.current().size + m.current().slide + m.outOfOrderness
+	return m.latest + m.current().size + m.current().slide + m.OutOfOrderness
 }
 
 func (m *model) Generate(at *sim.Record) []byte {
-	where := place{at.Topic, at.Partition}
-	r := &record{Record: at, newest: m.newest[where]}
-	m.records = append(m.records, r)
-	switch kind := m.random.IntN(20); {
+	r := m.Add(at)
+	switch kind := m.Random.IntN(20); {
 	case at.Closing:
-		m.newest[where] = max(r.newest, at.Timestamp)
-		return encode(fmt.Sprint("closing", len(m.records)), at.Timestamp, nil)
-	case m.history.Bulky && kind < 16:
-		r.invalid = true
-		return []byte(strings.Repeat("x", sim.BulkyBytes))
+		m.Advance(r, at.Timestamp)
+		return encode(fmt.Sprint("closing", len(m.Records)), at.Timestamp, nil)
+	case m.History.Bulky && kind < 16:
+		return r.Bulky()
 	case kind == 0:
 		return nil
 	case kind == 1:
 		// An invalid record must not use up the ID of the next post.
-		r.invalid = true
+		r.Invalid = true
 		return encode(fmt.Sprint("p", len(m.posts)), at.Timestamp, []string{"a", strings.Repeat("x", 300)})
 	case kind < 6 && m.deduplicates && len(m.posts) > 0:
-		r.post = m.posts[len(m.posts)-1-m.random.IntN(min(len(m.posts), 8))]
+		r.Event = m.Recent(m.posts)
 	}
-	if r.post == nil || m.uncertain(r, r.post.time) {
-		r.post = m.newPost(r)
+	if r.Event == nil || m.Uncertain(r, r.Event.time) {
+		r.Event = m.newPost(r)
 	}
-	p := r.post
+	p := r.Event
 	p.records = append(p.records, r)
-	m.newest[where], m.latest = max(r.newest, min(p.time, at.Timestamp)), max(m.latest, p.time)
+	m.Advance(r, p.time)
+	m.latest = max(m.latest, p.time)
 	return encode(p.id, p.time, slices.Concat(p.shared, []string{p.id}, p.shared))
 }
 
 func (m *model) newPost(r *record) *post {
-	p := &post{id: fmt.Sprint("p", len(m.posts)), time: r.Timestamp - m.random.Int64N(300)}
-	switch m.random.IntN(8) {
-	case 0:
-		p.time += m.random.Int64N(1500)
-	case 1, 2:
-		p.time -= m.random.Int64N(7000)
-	}
-	if m.uncertain(r, p.time) {
-		p.time = r.Timestamp
-	}
+	p := &post{id: fmt.Sprint("p", len(m.posts)), time: m.EventTime(r)}
 	for _, key := range []string{"a", "b", "c"} {
-		if m.random.IntN(2) == 0 {
+		if m.Random.IntN(2) == 0 {
 			p.shared = append(p.shared, key)
 		}
 	}
@@ -171,14 +131,10 @@ func encode(id string, at int64, tags []string) []byte {
 	return value
 }
 
-// uncertain reports whether a verdict that must be steady would depend on which partition is read first.
-func (m *model) uncertain(r *record, eventTime int64) bool {
-	return m.history.Steady && m.history.Partitions > 1 && m.mayBeLate(r, eventTime)
-}
-
-// mayBeLate reports whether, under any shape, a watermark may close an event's slide before a record is read.
-func (m *model) mayBeLate(r *record, eventTime int64) bool {
-	return slices.ContainsFunc(m.shapes, func(s shape) bool {
-		return eventTime-eventTime%s.slide+s.slide <= max(r.newest, r.Overtaken)-m.outOfOrderness
-	})
+func (m *model) closes(eventTime int64) int64 {
+	least := int64(math.MaxInt64)
+	for _, s := range m.shapes {
+		least = min(least, eventTime-eventTime%s.slide+s.slide)
+	}
+	return least
 }

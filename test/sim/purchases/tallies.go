@@ -22,25 +22,25 @@ type tally struct {
 	State      string `json:"result_state"`
 }
 
-func (m *model) observeTally(l *ledger, row sink.Row) error {
+func (m *model) observeTally(tallies map[string]tally, row sink.Row) error {
 	var now tally
 	if err := json.Unmarshal(row.Value, &now); err != nil {
 		return err
 	}
-	before := l.tallies[string(row.Key)]
+	before := tallies[string(row.Key)]
 	if now.Revision <= before.Revision {
 		return errors.New("the revision has not grown")
 	}
-	l.tallies[string(row.Key)] = now
-	if before.Revision = now.Revision; before.State == "FINAL" && (before != now || !m.mayRepeatFinal()) {
+	tallies[string(row.Key)] = now
+	if before.Revision = now.Revision; before.State == "FINAL" && (before != now || !m.History.MayRepeat()) {
 		return fmt.Errorf("a FINAL tally has changed from %+v", before)
 	}
 	return nil
 }
 
-func (l *ledger) auditTallies(counters control.Counters) error {
+func auditTallies(tallies map[string]tally, counters control.Counters) error {
 	sum := control.Counters{Records: counters.Records}
-	for _, t := range l.tallies {
+	for _, t := range tallies {
 		sum.Counted, sum.TooLate, sum.Duplicates = sum.Counted+t.OnTime+t.Late, sum.TooLate+t.TooLate, sum.Duplicates+t.Duplicates
 		sum.Conflicts, sum.Invalid, sum.Filtered = sum.Conflicts+t.Conflicts, sum.Invalid+t.Invalid, sum.Filtered+t.Filtered
 	}

@@ -52,8 +52,8 @@ func (s *Source) topic(name string) *Topic {
 func (t *Topic) Grow() { t.Partitions = append(t.Partitions, &Partition{source: t.source}) }
 
 // Append adds a record at End.
-func (p *Partition) Append(timestamp int64, value []byte) {
-	p.records = append(p.records, source.Record{Offset: p.End, Timestamp: timestamp, Value: value})
+func (p *Partition) Append(timestamp int64, value []byte, headers ...source.Header) {
+	p.records = append(p.records, source.Record{Offset: p.End, Timestamp: timestamp, Value: value, Headers: headers})
 	p.Skip()
 }
 

@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,36 +10,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark.dev/tidemark/api/manifest"
-	"tidemark.dev/tidemark/demo/cluster"
 	"tidemark.dev/tidemark/demo/screen"
-	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/revenue"
 )
 
 const (
-	sourceTopic    = "purchases"
 	resultsTopic   = "hourly-revenue"
 	tooLateTopic   = resultsTopic + ".too-late"
 	conflictsTopic = resultsTopic + ".conflicts"
 	invalidTopic   = resultsTopic + ".invalid"
-
-	// The idle timeout is real time, and long enough that no stall of the machine lets the watermark run ahead.
-	spec = `
-apiVersion: tidemark.dev/v1alpha1
-kind: RevenuePipeline
-metadata: {name: shop}
-spec:
-  replicas: 2
-  shards: 5
-  kafka: {brokers: [%q]}
-  source: {topics: [` + sourceTopic + `]}
-  window: {size: 1h, allowedLateness: %s}
-  watermark: {idleTimeout: 8760h}
-  emitInterval: 100ms
-  sinks: [{kafka: {topic: ` + resultsTopic + `}}]
-  checkpoints: {url: %q, interval: 1s}
-`
 
 	// These lie in one hour, because the clock waits for the pipeline at each full hour.
 	stopAt, moveAt = 6*time.Hour + 10*time.Minute, 6*time.Hour + 55*time.Minute
@@ -49,49 +27,30 @@ spec:
 // show tells the story of a shop's day.
 type show struct {
 	stage
-	got books
+	got, want books
 	// onTime holds each hour's cents as first published after its end.
 	onTime map[time.Time]int64
 }
 
-// Revenue runs the demo for about the given length, or longer on a machine that cannot keep up.
-// It fails if the pipeline and the recount differ.
-func Revenue(ctx context.Context, out io.Writer, length time.Duration) (err error) {
-	c, err := cluster.Start(sourceTopic, partitions)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, c.Close()) }()
-	pipeline, err := manifest.Load(fmt.Appendf(nil, spec, c.Broker(), lateness, c.CheckpointURL()))
-	if err != nil {
-		return err
-	}
-	c.Run(control.Config{Name: pipeline.Name, Revenue: &pipeline.Spec})
-
-	// The day is yesterday, because a reader believes no arrival time that is ahead of its own clock.
-	s := newShow(screen.New(out), time.Now().UTC().Truncate(24*time.Hour).Add(-16*time.Hour))
-	s.cluster = c
-	want := recount(s.unsent)
-	if err := s.play(ctx, length, want); err != nil {
-		return cmp.Or(s.screen.Close(), err)
-	}
-	return s.screen.Close(s.verdict()...)
+// Revenue runs the demo of a RevenuePipeline.
+func Revenue(ctx context.Context, out io.Writer, length time.Duration) error {
+	return newShow(screen.New(out), yesterday(8)).run(ctx, length, script{
+		title: title, what: "Purchases", how: "some twice, some hours late, some broken",
+		kind: "RevenuePipeline", fields: fmt.Sprintf("window: {size: 1h, allowedLateness: %s}", lateness),
+		source: "purchases", topics: []string{resultsTopic, tooLateTopic, conflictsTopic, invalidTopic},
+		span: span, stopAt: stopAt, moveAt: moveAt,
+	})
 }
 
 func newShow(on *screen.Screen, opening time.Time) *show {
 	s := &show{got: books{hours: map[time.Time]result{}}, onTime: map[time.Time]int64{}}
-	s.stage = stage{story: s, screen: on, opening: opening, clock: opening, unsent: purchases(opening)}
+	s.stage = newStage(s, on, opening)
+	s.unsent = purchases(opening)
+	s.want = recount(s.unsent)
 	return s
 }
 
-func (s *show) play(ctx context.Context, length time.Duration, want books) error {
-	return s.perform(ctx, script{
-		title: title, what: "Purchases", how: "some twice, some hours late, some broken",
-		topics: []string{resultsTopic, tooLateTopic, conflictsTopic, invalidTopic},
-		speed:  float64(span) / float64(length), stopAt: stopAt, moveAt: moveAt,
-		differences: func() []string { return s.got.differences(want) },
-	})
-}
+func (s *show) differences() []string { return s.got.differences(s.want) }
 
 // limit makes the clock wait for a pipeline that is behind, so on any machine each hour is ON_TIME before its
 // later corrections are sent.

@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -47,6 +48,22 @@ func TestRevenueTellsTheWholeStory(t *testing.T) {
 func TestTrendingTellsTheWholeStory(t *testing.T) {
 	expectStory(t, Trending, `#coffee leads(?s:.*)#eclipse leads(?s:.*)#final leads`, `worker-0 stopped   worker-1 runs 6 tasks`,
 		`[1-9][0-9,]* duplicates`, `Exact: 109 FINAL lists and the current one`)
+}
+
+func TestFraudTellsTheWholeStory(t *testing.T) {
+	expectStory(t, Fraud, `declined card-0 in London: 3,461 miles from New York in 5m`, `worker-0 stopped   worker-1 runs 6 tasks`,
+		`[1-9][0-9,]* retries  [1-9][0-9,]* invalid`, `Exact: each of [0-9,]+ swipes has one decision, and the [1-9][0-9]* stolen`)
+}
+
+func TestASwipeMayHaveOnlyTheRightDecisionOnce(t *testing.T) {
+	s := newWatch(screen.New(io.Discard), opening)
+	approve := func(id int) error {
+		return s.receive([]*kgo.Record{{Value: fmt.Appendf(nil, `{"transaction_id":"%d","decision":"APPROVE"}`, id)}})
+	}
+	stolen := slices.IndexFunc(s.swipes, func(w swipe) bool { return w.stolen })
+	if first, second, wrong := approve(0), approve(0), approve(stolen); first != nil || second == nil || wrong == nil {
+		t.Errorf("a right, a second and a wrong decision give %v, %v and %v", first, second, wrong)
+	}
 }
 
 func expectStory(t *testing.T, demo func(context.Context, io.Writer, time.Duration) error, patterns ...string) {

@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"tidemark.dev/tidemark/api/manifest"
 	"tidemark.dev/tidemark/demo/cluster"
 	"tidemark.dev/tidemark/demo/screen"
 	"tidemark.dev/tidemark/runtime/control"
@@ -21,6 +23,11 @@ const (
 	// patience is the number of steps without progress after which the demo gives up. It counts steps, not time,
 	// so a machine that is overloaded or suspended does not use it up.
 	patience = int(time.Minute / step)
+
+	// The idle timeout is real time, and long enough that no stall of the machine lets the watermark run ahead.
+	spec = `{apiVersion: tidemark.dev/v1alpha1, kind: %s, metadata: {name: demo}, spec: {
+  replicas: 2, shards: 5, emitInterval: 100ms, watermark: {idleTimeout: 8760h, %s},
+  kafka: {brokers: [%q]}, source: {topics: [%s]}, sinks: [{kafka: {topic: %s}}], checkpoints: {url: %q, interval: 1s}, %s}}`
 )
 
 // story is what is particular to one demo.
@@ -30,18 +37,23 @@ type story interface {
 	// receive takes in what the sink's topics have gained.
 	receive(records []*kgo.Record) error
 	picture() []string
+	// differences are those between the results so far and a recount of all the records.
+	differences() []string
+	// verdict returns the closing lines, once there are no differences.
+	verdict() []string
 }
 
 // script is the course of one demo.
 type script struct {
 	// what names the records, and how says how they arrive.
 	title, what, how string
-	topics           []string
-	// speed is the clock's, as a multiple of real time. A story's limit must not fall between stopAt and moveAt.
-	speed          float64
-	stopAt, moveAt time.Duration
-	// differences are those between the results so far and a recount of all the records.
-	differences func() []string
+	// fields and watermark are the story's own parts of a spec of its kind, in YAML's flow style.
+	kind, fields, watermark string
+	source                  string
+	// topics are those of the sink that the story follows, the results first.
+	topics []string
+	// The records arrive over span. A story's limit must not fall between stopAt and moveAt.
+	span, stopAt, moveAt time.Duration
 }
 
 // stage is what all demos share.
@@ -62,7 +74,38 @@ type stage struct {
 	stalled int
 }
 
-func (s *stage) perform(ctx context.Context, script script) error {
+// yesterday returns a full hour of that day, because a reader believes no arrival time that is ahead of its own clock.
+func yesterday(hour int) time.Time {
+	return time.Now().UTC().Truncate(24 * time.Hour).Add(time.Duration(hour-24) * time.Hour)
+}
+
+func newStage(story story, on *screen.Screen, opening time.Time) stage {
+	return stage{story: story, screen: on, opening: opening, clock: opening}
+}
+
+// run takes about the given length, or longer on a machine that cannot keep up. It fails if the pipeline and the
+// recount differ.
+func (s *stage) run(ctx context.Context, length time.Duration, script script) (err error) {
+	if s.cluster, err = cluster.Start(script.source, partitions); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.cluster.Close()) }()
+	pipeline, err := manifest.LoadAny(fmt.Appendf(nil, spec,
+		script.kind, script.watermark, s.cluster.Broker(), script.source, script.topics[0], s.cluster.CheckpointURL(), script.fields))
+	if err != nil {
+		return err
+	}
+	config := control.ConfigOf(pipeline)
+	config.Name = pipeline.GetName()
+	s.cluster.Run(config)
+	if err := s.perform(ctx, script, float64(script.span)/float64(length)); err != nil {
+		return cmp.Or(s.screen.Close(), err)
+	}
+	return s.screen.Close(s.story.verdict()...)
+}
+
+// perform runs the clock at a multiple of real time.
+func (s *stage) perform(ctx context.Context, script script, speed float64) error {
 	s.screen.Log(script.title)
 	s.tell("Starting an embedded Kafka broker and two workers.")
 	ready := func() bool { return s.status.Ready }
@@ -75,23 +118,23 @@ func (s *stage) perform(ctx context.Context, script script) error {
 		return func() bool { return s.clock.Sub(s.opening) >= elapsed }
 	}
 	s.tell(script.what + " arrive: " + script.how + ".")
-	if err := s.until(ctx, script.speed, past(script.stopAt)); err != nil {
+	if err := s.until(ctx, speed, past(script.stopAt)); err != nil {
 		return err
 	}
 	stopped := s.cluster.StopLeader()
 	s.tell("Stopped " + stopped + ". " + script.what + " keep arriving.")
-	if err := s.until(ctx, script.speed, past(script.moveAt)); err != nil {
+	if err := s.until(ctx, speed, past(script.moveAt)); err != nil {
 		return err
 	}
 	heir := s.cluster.MoveTasks()
 	s.tell("Stopped " + stopped + ". Moving its tasks to " + heir + ".")
-	if err := s.until(ctx, script.speed, ready); err != nil {
+	if err := s.until(ctx, speed, ready); err != nil {
 		return err
 	}
 	s.tell("Stopped " + stopped + ". " + heir + " has resumed its tasks from their checkpoints.")
-	err := s.until(ctx, script.speed, func() bool { return len(s.unsent) == 0 && len(script.differences()) == 0 })
+	err := s.until(ctx, speed, func() bool { return len(s.unsent) == 0 && len(s.story.differences()) == 0 })
 	if errors.Is(err, errStuck) && len(s.unsent) == 0 {
-		return fmt.Errorf("the pipeline differs from the recount:\n  %s\n%w", strings.Join(script.differences(), "\n  "), err)
+		return fmt.Errorf("the pipeline differs from the recount:\n  %s\n%w", strings.Join(s.story.differences(), "\n  "), err)
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -14,37 +13,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark.dev/tidemark/api/manifest"
-	"tidemark.dev/tidemark/demo/cluster"
 	"tidemark.dev/tidemark/demo/screen"
-	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/runtime/trending"
 )
 
 const (
-	chartTitle             = "Tidemark: the top 10 hashtags of the last hour, every minute"
-	postsTopic, listsTopic = "posts", "trending-hashtags"
-	chartSpan              = 2 * time.Hour
-	chartLength            = 10
+	chartTitle  = "Tidemark: the top 10 hashtags of the last hour, every minute"
+	chartSpan   = 2 * time.Hour
+	chartLength = 10
 	// chartDelay is the disorder that the pipeline allows.
 	chartDelay = 10 * time.Minute
-
-	chartSpec = `
-apiVersion: tidemark.dev/v1alpha1
-kind: TrendingPipeline
-metadata: {name: hashtags}
-spec:
-  replicas: 2
-  shards: 5
-  kafka: {brokers: [%q]}
-  source: {topics: [` + postsTopic + `]}
-  fields: {eventID: id}
-  keys: {foldCase: true}
-  watermark: {outOfOrderness: %s, idleTimeout: 8760h}
-  emitInterval: 100ms
-  sinks: [{kafka: {topic: ` + listsTopic + `}}]
-  checkpoints: {url: %q, interval: 1s}
-`
 )
 
 var everyday = strings.Fields("coffee music travel football books weather art golang cats cooking running gardening chess jazz")
@@ -67,35 +45,22 @@ type chart struct {
 	final      map[int][]place
 }
 
-// Trending runs the demo for about the given length, or longer on a machine that cannot keep up.
-// It fails if the pipeline and the recount differ.
-func Trending(ctx context.Context, out io.Writer, length time.Duration) (err error) {
-	c, err := cluster.Start(postsTopic, partitions)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, c.Close()) }()
-	pipeline, err := manifest.LoadAny(fmt.Appendf(nil, chartSpec, c.Broker(), chartDelay, c.CheckpointURL()))
-	if err != nil {
-		return err
-	}
-	config := control.ConfigOf(pipeline)
-	config.Name = pipeline.GetName()
-	c.Run(config)
-
-	// The evening is yesterday's, because a reader believes no arrival time that is ahead of its own clock.
-	opening := time.Now().UTC().Truncate(24 * time.Hour).Add(-6 * time.Hour)
+// Trending runs the demo of a TrendingPipeline.
+func Trending(ctx context.Context, out io.Writer, length time.Duration) error {
 	s := &chart{final: map[int][]place{}}
-	s.stage = stage{story: s, cluster: c, screen: screen.New(out), opening: opening, clock: opening}
+	s.stage = newStage(s, screen.New(out), yesterday(18))
 	s.writePosts()
-	if err := s.perform(ctx, script{
-		title: chartTitle, what: "Posts", how: "some twice, some minutes late, some in capitals", topics: []string{listsTopic},
-		speed: float64(chartSpan) / float64(length), stopAt: 47 * time.Minute, moveAt: 55 * time.Minute, differences: s.differences,
-	}); err != nil {
-		return cmp.Or(s.screen.Close(), err)
-	}
-	return s.screen.Close("", s.screen.Paint(screen.Green,
-		fmt.Sprintf("Exact: %d FINAL lists and the current one match a recount of %s records.", len(s.final), grouped(s.records))))
+	return s.run(ctx, length, script{
+		title: chartTitle, what: "Posts", how: "some twice, some minutes late, some in capitals",
+		kind: "TrendingPipeline", fields: "fields: {eventID: id}, keys: {foldCase: true}", watermark: "outOfOrderness: " + chartDelay.String(),
+		source: "posts", topics: []string{"trending-hashtags"},
+		span: chartSpan, stopAt: 47 * time.Minute, moveAt: 55 * time.Minute,
+	})
+}
+
+func (s *chart) verdict() []string {
+	return []string{"", s.screen.Paint(screen.Green,
+		fmt.Sprintf("Exact: %d FINAL lists and the current one match a recount of %s records.", len(s.final), grouped(s.records)))}
 }
 
 func (s *chart) writePosts() {

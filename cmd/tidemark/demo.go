@@ -17,24 +17,27 @@ import (
 	"tidemark.dev/tidemark/demo"
 )
 
-var demos = map[string]func(context.Context, io.Writer, time.Duration) error{"revenue": demo.Revenue, "trending": demo.Trending}
+var demos = map[string]func(context.Context, io.Writer, time.Duration) error{
+	"revenue": demo.Revenue, "trending": demo.Trending, "fraud": demo.Fraud,
+}
 
 func demoCommand() *cobra.Command {
 	var length time.Duration
 	command := &cobra.Command{
-		Use:   "demo [revenue|trending]",
+		Use:   "demo [revenue|trending|fraud]",
 		Short: "Watch a day of messy purchases become exact hourly revenue",
 		Long: "Watch a day of messy purchases become exact hourly revenue.\n\n" +
 			"It starts an embedded Kafka broker on loopback and two workers, sends purchases\n" +
 			"on a fast clock, stops a worker midway, and checks the hours against a recount.\n" +
 			"It needs nothing else installed and leaves nothing behind.\n\n" +
-			"With trending, it does the same with the top hashtags of two hours of posts.",
+			"With trending, it does the same with the top hashtags of two hours of posts.\n" +
+			"With fraud, it declines the swipes of cards that cannot have travelled so fast.",
 		ValidArgs: slices.Sorted(maps.Keys(demos)),
 		Args:      cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			name := append(args, "revenue")[0]
 			if demos[name] == nil {
-				return fmt.Errorf("there is no demo %q; choose %s", name, strings.Join(command.ValidArgs, " or "))
+				return fmt.Errorf("there is no demo %q; choose one of %s", name, strings.Join(command.ValidArgs, ", "))
 			}
 			if length <= 0 {
 				return fmt.Errorf("--duration must be positive, not %s", length)

@@ -49,8 +49,14 @@ func lines(text []byte) [][]byte {
 
 // Kcat reads the committed values of a topic with a client that shares no code with the product's.
 func Kcat(ctx context.Context, brokers []string, topic string) ([][]byte, error) {
+	return KcatOutput(ctx, brokers, topic, "results", "%s\n")
+}
+
+// KcatOutput is Kcat for one output of a Kafka sink, with a format of kcat's that ends in a line break.
+func KcatOutput(ctx context.Context, brokers []string, sinkTopic, output, format string) ([][]byte, error) {
+	topic := nameOf(sinkTopic, ".", output)
 	var complaints strings.Builder
-	command := exec.CommandContext(ctx, "kcat", "-C", "-e", "-q", "-b", strings.Join(brokers, ","), "-t", topic,
+	command := exec.CommandContext(ctx, "kcat", "-C", "-e", "-q", "-b", strings.Join(brokers, ","), "-t", topic, "-f", format,
 		"-X", "isolation.level=read_committed", "-X", "fetch.wait.max.ms=10")
 	command.Stderr = &complaints
 	text, err := command.Output()

@@ -1,6 +1,7 @@
 package swipes
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 )
@@ -62,4 +63,23 @@ func (t Truth) Check(rows func(output string) ([][]byte, error)) (Report, error)
 		return Report{}, fmt.Errorf("%d invalid records, want %d", report.Invalid, t.Invalid)
 	}
 	return report, nil
+}
+
+// KcatFormat has kcat print each row after its headers.
+const KcatFormat = "%h %s\n"
+
+// WithoutHeaders takes the lines that kcat has printed, and returns their rows. Each must have had the header
+// Correlation of its own record, and no other.
+func WithoutHeaders(lines [][]byte, err error) ([][]byte, error) {
+	rows := make([][]byte, len(lines))
+	for i, line := range lines {
+		headers, row, _ := bytes.Cut(line, []byte(" "))
+		id, found := bytes.CutPrefix(headers, []byte(Correlation+"="))
+		// The row of an invalid record has no ID.
+		if named := bytes.Contains(row, []byte(`"transaction_id":`)); !found || bytes.ContainsRune(id, ',') || named && !bytes.Contains(row, fmt.Appendf(nil, `"transaction_id":%q`, id)) {
+			return nil, fmt.Errorf("the row has the wrong headers: %s", line)
+		}
+		rows[i] = row
+	}
+	return rows, err
 }

@@ -117,9 +117,7 @@ func (p *pipeline) fill(ctx context.Context, r *result) error {
 			defer stop()
 		}
 	}
-	err := ownFigure("status", "VmHWM:", &r.peakResident)
-	r.peakResident <<= 10
-	return err
+	return nil
 }
 
 func startProfile(path string) (stop func(), err error) {

@@ -4,15 +4,15 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"tidemark.dev/tidemark/bench/measure"
 )
 
 func clock(id int32) time.Duration {
@@ -45,7 +45,7 @@ type sample struct {
 	records, ids, written, uploaded int64
 	cpu                             time.Duration
 
-	resident, disk, files, descriptors int64
+	resident, peakResident, disk, files, descriptors int64
 	// checkpoints are the times of those since the previous sample.
 	checkpoints []time.Duration
 }
@@ -61,22 +61,14 @@ func (p *pipeline) sample() (s sample, err error) {
 
 	descriptors, err := os.ReadDir("/proc/self/fd")
 	s.descriptors = int64(len(descriptors))
-	err = errors.Join(err, ownFigure("status", "VmRSS:", &s.resident), ownFigure("io", "wchar:", &s.written))
-	s.resident <<= 10
-	return s, errors.Join(err, eachFile(p.volume(), func(_ string, size int64) error {
+	transfers, transfersErr := os.ReadFile("/proc/self/io")
+	var writtenErr, memoryErr error
+	s.written, writtenErr = measure.Field(string(transfers), "wchar:")
+	s.resident, s.peakResident, memoryErr = measure.Memory(os.Getpid())
+	return s, errors.Join(err, transfersErr, writtenErr, memoryErr, eachFile(p.volume(), func(_ string, size int64) error {
 		s.files, s.disk = s.files+1, s.disk+size
 		return nil
 	}))
-}
-
-// ownFigure reads the number after a label in a file of /proc/self.
-func ownFigure(file, label string, figure *int64) error {
-	text, err := os.ReadFile("/proc/self/" + file)
-	if err == nil {
-		_, rest, _ := strings.Cut(string(text), label)
-		_, err = fmt.Sscan(rest, figure)
-	}
-	return err
 }
 
 // eachFile visits the files below root. One that is removed meanwhile is left out.

@@ -54,9 +54,7 @@ func (s stretch) progress(ids int64) string {
 // result is all that a run has measured.
 type result struct {
 	options
-	samples stretch
-	// peakResident is the kernel's high-water mark before the restarts.
-	peakResident     int64
+	samples          stretch
 	cached, uncached time.Duration
 	records, cents   int64
 }
@@ -76,7 +74,7 @@ func (r result) String() string {
 	for _, row := range [][2]string{
 		{"CPU per record: empty, at balance", fmt.Sprintf("%.0f ns, %.0f ns (%.2f times)", empty.cpu(), balance.cpu(), balance.cpu()/empty.cpu())},
 		{"Disk per live ID: mean, most", fmt.Sprintf("%.1f, %.1f bytes", disk/ids, mostDisk/ids)},
-		{"Resident memory per live ID: mean, most", fmt.Sprintf("%.2f, %.2f bytes", resident/ids, float64(r.peakResident)/ids)},
+		{"Resident memory per live ID: mean, most", fmt.Sprintf("%.2f, %.2f bytes", resident/ids, float64(balance.last().peakResident)/ids)},
 		{"Resident memory: empty, at balance", fmt.Sprintf("%d MB, %.0f MB", empty.last().resident/1e6, resident/1e6)},
 		{"Most files, descriptors", fmt.Sprintf("%.0f, %.0f", files, descriptors)},
 		{"Checkpoint: median / 99% / longest", balance.checkpoints()},

@@ -137,8 +137,9 @@ func BenchmarkOpen(b *testing.B) {
 	const ids = 10_000_000
 	s, files := filled(b, ids)
 	measure(b, "ID", func() int {
-		_, err := Open(s.dir, files, 16<<20)
+		opened, err := Open(s.dir, files, 16<<20)
 		check(b, err)
+		opened.Close()
 		return ids
 	})
 }
@@ -171,18 +172,19 @@ func BenchmarkMiss(b *testing.B) {
 	filters, batch := make([]pages.Filter, 12), make([]Entry, passSize)
 	var ids stream
 	for i := range filters {
-		filters[i] = pages.NewFilter(6_000_000)
+		filters[i] = make(pages.Filter, pages.FilterBytes(6_000_000))
 		for at := 0; at < len(filters[i]); at += 8 {
 			// Five bits in sixteen are set, about as many as in a full filter.
 			e := entryOf(at, 0)
 			le.PutUint64(filters[i][at:], ids.random.Uint64()&(e.Hi|e.Lo&e.Fingerprint))
 		}
 	}
-	var buffer [passSize]uint8
+	var s sieve
 	measure(b, "filter", func() int {
 		ids.fill(batch)
-		for _, f := range filters {
-			match(f, batch, &buffer)
+		s.fill(batch)
+		for i, f := range filters {
+			s.match(f, filters[(i+1)%len(filters)])
 		}
 		return len(batch) * len(filters)
 	})

@@ -14,10 +14,17 @@ type file struct {
 func load(dir *statedir.Dir, stored statedir.File) (_ *file, err error) {
 	f := new(file)
 	f.File, err = pages.Open(dir, stored, func(data []byte) (_ pages.Header, err error) {
-		f.header, err = decodeHeader(data)
+		err = f.read(data)
 		return pages.Header{Layout: &f.header, Keys: f.count, FilterChecksum: f.filterChecksum}, err
 	})
 	return f, err
+}
+
+// Close gives up the file's memory and its descriptor.
+func (f *file) Close() {
+	f.File.Close()
+	f.before = nil
+	f.free()
 }
 
 // lookup judges e against the live entries of the file, with one read.

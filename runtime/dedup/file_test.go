@@ -161,10 +161,10 @@ func TestSizePerID(t *testing.T) {
 	}
 
 	const absent = 4000 * passSize
-	var buffer [passSize]uint8
 	matches := 0
 	for n := ids; n < ids+absent; n += passSize {
-		matches += len(match(f.Filter, entriesOf(n, n+passSize), &buffer))
+		h.sieve.fill(entriesOf(n, n+passSize))
+		matches += len(h.sieve.match(f.Filter, nil))
 	}
 	t.Logf("one false positive in %d", absent/matches)
 	if rate := float64(matches) / absent * maxFiles; rate > 0.01 {
@@ -173,7 +173,7 @@ func TestSizePerID(t *testing.T) {
 }
 
 func TestANewerHeaderIsRefused(t *testing.T) {
-	if _, err := decodeHeader([]byte{formatVersion + 1}); !errors.Is(err, pages.ErrFormat) {
+	if err := new(header).read([]byte{formatVersion + 1}); !errors.Is(err, pages.ErrFormat) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -2,27 +2,42 @@ package dedup
 
 import "tidemark.dev/tidemark/runtime/pages"
 
-// touch is to a filter's blocks what table.touch is to slots.
-//
-//go:noinline
-func touch(f pages.Filter, entries []Entry) (sum byte) {
-	for i := range entries {
-		sum += f.Block(entries[i].Hi)[0]
-	}
-	return sum
+// stride is how many blocks of one filter are tested between two requests for those of the next.
+const stride = 32
+
+// sieve tries the entries of one pass on one filter after another.
+type sieve struct {
+	his, los [passSize]uint64
+	count    int
+	passed   [passSize]uint8
 }
 
-// match returns the positions of the entries that a filter may hold, using buffer.
-func match(f pages.Filter, entries []Entry, buffer *[passSize]uint8) []uint8 {
-	touch(f, entries)
-	passed := buffer[:len(entries)]
+func (s *sieve) fill(entries []Entry) {
+	s.count = len(entries)
 	for i := range entries {
-		passed[i] = f.Block(entries[i].Hi).Glance(entries[i].Lo)
+		s.his[i], s.los[i] = entries[i].Hi, entries[i].Lo
 	}
-	matches := buffer[:0]
-	for i, pass := range passed {
-		if pass != 0 && f.Block(entries[i].Hi).MayHold(entries[i].Lo) {
-			matches = append(matches, uint8(i))
+}
+
+// match returns the positions of the entries that f may hold, valid until the next call. Meanwhile it fetches their
+// blocks of the next filter, if there is one, so that the work on this one hides the wait for memory.
+func (s *sieve) match(f, next pages.Filter) []uint8 {
+	found := 0
+	for from := 0; from < s.count; from += stride {
+		his := s.his[from:min(s.count, from+stride)]
+		if next != nil {
+			pages.Prefetch(next, his)
+		}
+		for i, hi := range his {
+			at := uint8(from + i)
+			s.passed[uint8(found)] = at
+			found += int(f.Block(hi).Glance(s.los[at]))
+		}
+	}
+	matches := s.passed[:0]
+	for _, at := range s.passed[:found] {
+		if f.Block(s.his[at]).MayHold(s.los[at]) {
+			matches = append(matches, at)
 		}
 	}
 	return matches

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"tidemark.dev/tidemark/runtime/offheap"
 	"tidemark.dev/tidemark/runtime/pages"
 )
 
@@ -100,6 +101,7 @@ type header struct {
 	filterChecksum uint32
 	times          []int64  // of min(count, timeSamples) entries picked by hash, ascending
 	before         []uint32 // how many entries precede each page, and the end
+	free           func()
 }
 
 func (h *header) encode() []byte {
@@ -118,7 +120,10 @@ func (h *header) encode() []byte {
 	return out
 }
 
-func decodeHeader(data []byte) (header, error) {
+// makeIndex allocates before, which is valid until free is called.
+func (h *header) makeIndex() { h.before, h.free = offheap.Make[uint32](h, h.Pages()+1) }
+
+func (h *header) read(data []byte) error {
 	short := false
 	next := func() uint64 {
 		n, size := binary.Uvarint(data)
@@ -126,25 +131,25 @@ func decodeHeader(data []byte) (header, error) {
 		return n
 	}
 	if next() != formatVersion {
-		return header{}, pages.ErrFormat
+		return pages.ErrFormat
 	}
 	count, minTime, span, checksum := next(), int64(next()), int64(next()), uint32(next())
 	if count == 0 || count > pageEntries*uint64(len(data)) {
-		return header{}, pages.ErrHeader
+		return pages.ErrHeader
 	}
-	h := header{layout: layoutOf(extent{int(count), minTime, minTime + span}), filterChecksum: checksum}
+	h.layout, h.filterChecksum = layoutOf(extent{int(count), minTime, minTime + span}), checksum
 	h.times = make([]int64, min(h.count, timeSamples))
 	for i := range h.times {
 		h.times[i] = minTime + int64(next())
 	}
-	h.before = make([]uint32, h.Pages()+1)
+	h.makeIndex()
 	for page := range h.Pages() {
 		h.before[page+1] = h.before[page] + uint32(next())
 	}
 	if short || len(data) > 0 || int(h.before[h.Pages()]) != h.count {
-		return header{}, pages.ErrHeader
+		return pages.ErrHeader
 	}
-	return h, nil
+	return nil
 }
 
 // Bytes implements pages.Layout.

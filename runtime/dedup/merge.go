@@ -4,13 +4,14 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"tidemark.dev/tidemark/runtime/pages"
 	"tidemark.dev/tidemark/runtime/statedir"
 )
 
-// mergeStepPages is how many pages' worth of entries a merge holds at once: about 512 KiB.
-const mergeStepPages = 8 * pages.PerChunk
+// mergeStepPages is how many pages' worth of entries a merge holds at once: about 256 KiB.
+const mergeStepPages = 4 * pages.PerChunk
 
 // Merge rewrites neighbouring files as one, without their forgotten entries.
 type Merge struct {
@@ -45,7 +46,8 @@ func (s *Set) Merge() (run func(context.Context) error, finish func()) {
 
 // Run writes the merged file. It may run on another goroutine while the Set is used.
 func (m *Merge) Run(ctx context.Context) error {
-	r := mergeReader{Merge: m}
+	r := mergeReader{Merge: m, mergeBuffers: spareMergeBuffers.Get().(*mergeBuffers)}
+	defer spareMergeBuffers.Put(r.mergeBuffers)
 	for _, f := range m.inputs {
 		content, err := f.NewReader()
 		if err != nil {
@@ -85,10 +87,16 @@ func (s *Set) Finish(m *Merge) {
 // mergeReader reads the inputs of a merge through descriptors of its own.
 type mergeReader struct {
 	*Merge
+	*mergeBuffers
 	contents []*pages.Reader
-	entries  []Entry
-	buffer   []byte
 }
+
+type mergeBuffers struct {
+	entries []Entry
+	buffer  []byte
+}
+
+var spareMergeBuffers = sync.Pool{New: func() any { return new(mergeBuffers) }}
 
 // stepsFor returns into how many equal ranges of hashes to cut x. It is a power of two, so each is whole chunks.
 func stepsFor(x extent) int {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"tidemark.dev/tidemark/runtime/pages"
 	"tidemark.dev/tidemark/runtime/statedir"
 )
 
@@ -64,6 +65,7 @@ type Set struct {
 	merge     *Merge // under way
 	planned   bool   // NextMerge has looked at the files since they last changed
 	page      []byte // scratch for lookups
+	sieve     sieve
 	ages      ages
 }
 
@@ -77,6 +79,7 @@ func Open(dir *statedir.Dir, files []statedir.File, memoryBytes int) (*Set, erro
 	for _, stored := range files {
 		f, err := load(dir, stored)
 		if err != nil {
+			s.Close()
 			return nil, err
 		}
 		s.files = append(s.files, f)
@@ -97,10 +100,8 @@ func (s *Set) Observe(entries []Entry, verdicts []Verdict) error {
 			}
 		}
 		clear(verdicts[:n])
-		for _, f := range slices.Backward(s.files) {
-			if err := s.search(f, entries[:n], verdicts[:n]); err != nil {
-				return err
-			}
+		if err := s.search(entries[:n], verdicts[:n]); err != nil {
+			return err
 		}
 		s.table.observe(entries[:n], verdicts[:n], s.forgotten, s.ages)
 		entries, verdicts = entries[n:], verdicts[n:]
@@ -108,17 +109,22 @@ func (s *Set) Observe(entries []Entry, verdicts []Verdict) error {
 	return nil
 }
 
-// search gives their verdicts to the entries that are live in f.
-func (s *Set) search(f *file, entries []Entry, verdicts []Verdict) error {
-	var candidates [passSize]uint8
-	for _, i := range match(f.Filter, entries, &candidates) {
-		e := &entries[i]
-		if verdicts[i] != New || e.Time <= s.forgotten {
-			continue
+// search gives their verdicts to the entries that are live in a file.
+func (s *Set) search(entries []Entry, verdicts []Verdict) (err error) {
+	s.sieve.fill(entries)
+	for n, f := range slices.Backward(s.files) {
+		var next pages.Filter
+		if n > 0 {
+			next = s.files[n-1].Filter
 		}
-		var err error
-		if verdicts[i], err = f.lookup(e, s.forgotten, &s.page, s.ages); err != nil {
-			return err
+		for _, i := range s.sieve.match(f.Filter, next) {
+			e := &entries[i]
+			if verdicts[i] != New || e.Time <= s.forgotten {
+				continue
+			}
+			if verdicts[i], err = f.lookup(e, s.forgotten, &s.page, s.ages); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -202,7 +208,7 @@ func (s *Set) Size() (bytes, entries int64) {
 	return bytes, entries
 }
 
-// Close closes the files without flushing. A merge that is still running is not disturbed.
+// Close closes the files without flushing. No merge may be running.
 func (s *Set) Close() {
 	for _, f := range s.files {
 		f.Close()

@@ -27,7 +27,7 @@ type writer struct {
 // write makes a file of the entries that fill adds, which must have the extent x.
 func write(dir *statedir.Dir, x extent, fill func(*writer) error) (_ *file, err error) {
 	f := &file{header: header{layout: layoutOf(x)}}
-	f.before = make([]uint32, f.Pages()+1)
+	f.makeIndex()
 	f.times = make([]int64, 0, min(x.count, timeSamples))
 	f.File, err = pages.Write(dir, &f.header, x.count, func(out *pages.Writer) ([]byte, error) {
 		w := &writer{&f.header, scratches.Get().(*scratch), out}

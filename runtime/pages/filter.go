@@ -25,10 +25,8 @@ func Scale(hash uint64, n int) int {
 // order fill the blocks in order. Six bits of the low half pick one bit in each of the block's eight words.
 type Filter []byte
 
-// NewFilter returns an empty filter with room for some keys.
-func NewFilter(keys int) Filter {
-	return make(Filter, (keys*filterBitsPerKey/8/BlockBytes+1)*BlockBytes)
-}
+// FilterBytes returns the size of a filter with room for some keys.
+func FilterBytes(keys int) int { return (keys*filterBitsPerKey/8/BlockBytes + 1) * BlockBytes }
 
 // Checksum is for the file's header.
 func (f Filter) Checksum() uint32 { return crc32.Checksum(f, castagnoli) }

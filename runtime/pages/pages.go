@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark.dev/tidemark/runtime/fault"
+	"tidemark.dev/tidemark/runtime/offheap"
 	"tidemark.dev/tidemark/runtime/statedir"
 )
 
@@ -65,13 +66,17 @@ type Header struct {
 // File is a finished file and what is kept of it in memory.
 type File struct {
 	statedir.File
+	// Filter lies outside the heap. A copy of it is valid only while the File is open and in use.
 	Filter Filter
 
+	free    func()
 	dir     *statedir.Dir
 	layout  Layout
 	ends    []int64 // the offset at which each value ends; chunks come first
 	lookups *Reader // opened by the first lookup
 }
+
+func (f *File) makeFilter(keys int) { f.Filter, f.free = offheap.Make[byte](f, FilterBytes(keys)) }
 
 // Corrupt blames the local copy of the file.
 func (f *File) Corrupt(err error) error { return &statedir.CorruptError{File: f.File, Err: err} }
@@ -93,6 +98,7 @@ func Open(dir *statedir.Dir, stored statedir.File, decode func(header []byte) (H
 		}
 	}
 	if err != nil {
+		f.Close()
 		return nil, f.Corrupt(err)
 	}
 	return f, nil
@@ -107,7 +113,8 @@ func (f *File) load(content vfs.File, decode func([]byte) (Header, error)) error
 	if err != nil {
 		return err
 	}
-	f.layout, f.ends, f.Filter = h.Layout, ends, NewFilter(h.Keys)
+	f.layout, f.ends = h.Layout, ends
+	f.makeFilter(h.Keys)
 	value := (h.Pages() + PerChunk - 1) / PerChunk
 	if len(ends) != value+(len(f.Filter)+filterPieceBytes-1)/filterPieceBytes+1 {
 		return ErrHeader
@@ -134,8 +141,12 @@ func (f *File) Page(page int, buffer *[]byte) (_ []byte, err error) {
 	return f.lookups.Read(page, page+1, buffer)
 }
 
-// Close gives up the descriptor that Page uses.
+// Close gives up the filter, and the descriptor that Page uses.
 func (f *File) Close() {
+	if f.Filter != nil {
+		f.Filter = nil
+		f.free()
+	}
 	if f.lookups != nil {
 		f.lookups.Close()
 		f.lookups = nil

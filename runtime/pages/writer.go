@@ -29,18 +29,22 @@ type Writer struct {
 var writers = sync.Pool{New: func() any { return &Writer{output: bufio.NewWriterSize(nil, 256<<10)} }}
 
 // Write makes a file with a filter for some keys. fill writes every page, and returns the header.
-func Write(dir *statedir.Dir, layout Layout, keys int, fill func(*Writer) (header []byte, err error)) (*File, error) {
+func Write(dir *statedir.Dir, layout Layout, keys int, fill func(*Writer) (header []byte, err error)) (_ *File, err error) {
 	out, err := dir.Create()
 	if err != nil {
 		return nil, err
 	}
-	w := writers.Get().(*Writer)
+	f, w := &File{dir: dir, layout: layout}, writers.Get().(*Writer)
+	f.makeFilter(keys)
 	defer func() {
+		if err != nil {
+			f.Close()
+		}
 		*w = Writer{Chunk: w.Chunk[:0], output: w.output}
 		writers.Put(w)
 	}()
 	w.output.Reset(out)
-	w.Filter, w.layout, w.table = NewFilter(keys), layout, sstable.NewWriter(tableOutput{w.output}, tableOptions)
+	w.Filter, w.layout, w.table = f.Filter, layout, sstable.NewWriter(tableOutput{w.output}, tableOptions)
 	header, err := fill(w)
 	if err == nil {
 		err = w.finish(header)
@@ -52,7 +56,6 @@ func Write(dir *statedir.Dir, layout Layout, keys int, fill func(*Writer) (heade
 		out.Abort()
 		return nil, err
 	}
-	f := &File{Filter: w.Filter, dir: dir, layout: layout}
 	if f.File, err = out.Finish(); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -87,6 +88,10 @@ func AppendDate(dst []byte, days int32) []byte {
 
 // AppendString appends text. Bytes that are not UTF-8 stay as they are, for the decoder to refuse.
 func AppendString(dst, text []byte) []byte {
+	// The writer would cost an allocation.
+	if !slices.ContainsFunc(text, func(c byte) bool { return c < ' ' || c == '"' || c == '\\' }) {
+		return append(append(append(dst, '"'), text...), '"')
+	}
 	w := jx.Writer{Buf: dst}
 	w.ByteStr(text)
 	return w.Buf

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"tidemark.dev/tidemark/bench/measure"
+	"tidemark.dev/tidemark/test/formats"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/workload"
 )
@@ -41,7 +42,7 @@ spec:
 
 // commands are the features of the command line.
 func (b *bench) commands() []feature {
-	run := func(name string, format fileFormat, amount, input string) feature {
+	run := func(name string, format formats.FileFormat, amount, input string) feature {
 		return feature{"`run`, " + name, usualRecords, "records", func(t *testing.T, size int) measure.Usage {
 			used, _ := b.run(t, size, b.file(t, t.TempDir(), size, format), writeManifest(t, amount, input))
 			return used
@@ -58,14 +59,14 @@ func (b *bench) commands() []feature {
 		{"`advise`", usualRecords, "records", func(t *testing.T, size int) measure.Usage {
 			return b.command(t, "allowedLateness", "advise", "-f", writeManifest(t, "amount", ""), b.lines(t, size))
 		}},
-		run("JSON Lines", jsonLines, "amount", ""),
-		run("JSON array", jsonArray, "amount", ""),
-		run("CSV", csvFile, "amount", ""),
-		run("gzip", gzipFile, "amount", ""),
-		run("zstd", zstdFile, "amount", ""),
-		run("Parquet", parquetFile, "amount", ""),
-		run("a CEL filter", jsonLines, "amount", `filter: 'event.platform != "test"'`),
-		run("a derived amount", jsonLines, "$derived.cents", `derived: {cents: 'event.amount * 100'}, amount: {scale: 2}`),
+		run("JSON Lines", formats.JSONLines, "amount", ""),
+		run("JSON array", formats.JSONArray, "amount", ""),
+		run("CSV", formats.CSV, "amount", ""),
+		run("gzip", formats.Gzip, "amount", ""),
+		run("zstd", formats.Zstd, "amount", ""),
+		run("Parquet", formats.Parquet, "amount", ""),
+		run("a CEL filter", formats.JSONLines, "amount", `filter: 'event.platform != "test"'`),
+		run("a derived amount", formats.JSONLines, "$derived.cents", `derived: {cents: 'event.amount * 100'}, amount: {scale: 2}`),
 		{"`recount`", usualRecords, "records", func(t *testing.T, size int) measure.Usage {
 			return b.afterRun(t, size, fmt.Sprintf("Recounted %d records", b.input(t, size).truth.Records), "recount", "--approve")
 		}},
@@ -82,7 +83,7 @@ func writeManifest(t *testing.T, amount, input string) string {
 }
 
 // file writes the input of a size into dir, unless it is there.
-func (b *bench) file(t *testing.T, dir string, size int, format fileFormat) string {
+func (b *bench) file(t *testing.T, dir string, size int, format formats.FileFormat) string {
 	path := filepath.Join(dir, fmt.Sprint("purchases-", size))
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if !errors.Is(err, os.ErrExist) {
@@ -92,7 +93,9 @@ func (b *bench) file(t *testing.T, dir string, size int, format fileFormat) stri
 	return path
 }
 
-func (b *bench) lines(t *testing.T, size int) string { return b.file(t, b.dir, size, jsonLines) }
+func (b *bench) lines(t *testing.T, size int) string {
+	return b.file(t, b.dir, size, formats.JSONLines)
+}
 
 // command runs tidemark, whose output must hold a phrase.
 func (b *bench) command(t *testing.T, phrase string, args ...string) measure.Usage {

@@ -14,13 +14,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sr"
-	"github.com/twmb/franz-go/pkg/sr/srfake"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/bench/measure"
 	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/test/formats"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/servers"
 	"tidemark.dev/tidemark/test/workload"
@@ -28,7 +27,7 @@ import (
 )
 
 const (
-	shards = 4
+	shards, produceRecords = 4, 50_000
 	// usualRows is the records that a sink is measured with. Each makes a result of its own.
 	usualRows = 20_000
 	// postsPerList is how many posts arrive in each minute of a trending pipeline.
@@ -42,10 +41,10 @@ type spec = v1alpha1.RevenuePipelineSpec
 // recordFormat is a way to write purchases to a topic.
 type recordFormat struct {
 	name   string
-	encode func(*purchase) []byte
+	encode func(formats.Purchase) []byte
 }
 
-var jsonRecords = recordFormat{"JSON", asJSON}
+var jsonRecords = recordFormat{"JSON", formats.JSON}
 
 // pipelines are the features of a worker.
 func (b *bench) pipelines() []feature {
@@ -64,7 +63,7 @@ func (b *bench) pipelines() []feature {
 		})
 	}
 	return []feature{
-		source(jsonRecords), source(recordFormat{"Avro", asAvro}), source(recordFormat{"Protobuf", asProtobuf}),
+		source(jsonRecords), source(recordFormat{"Avro", formats.Avro.Encode}), source(recordFormat{"Protobuf", formats.Protobuf.Encode}),
 		{"Worker, JSON with an archive", usualRecords, "records", b.archive},
 		{"Savepoint", usualRecords, "IDs", func(t *testing.T, size int) measure.Usage {
 			used, _ := b.caughtUp(t, size).savepoint()
@@ -93,7 +92,7 @@ func (b *bench) prepare(t *testing.T, size int, format recordFormat, edit func(*
 	p := b.NewPipeline(t, rig.Options{Workers: 1, Shards: shards, Edit: func(s *spec) {
 		s.Source.Topics = []string{topic}
 		if format.name != jsonRecords.name {
-			s.Input.Registry = &v1alpha1.SchemaRegistry{URL: startRegistry(t)}
+			s.Input.Registry = &v1alpha1.SchemaRegistry{URL: formats.NewRegistry(t).URL()}
 		}
 		edit(s)
 		s.Sinks = s.Sinks[:1]
@@ -101,24 +100,17 @@ func (b *bench) prepare(t *testing.T, size int, format recordFormat, edit func(*
 	if !b.topics[topic] {
 		rig.Must(t, b.Kafka.CreateTopic(t.Context(), topic, rig.Partitions, nil))
 		producer := p.Producer()
-		for some := range slices.Chunk(in.purchases, 50_000) {
-			records := make([]*kgo.Record, len(some))
-			for i := range some {
-				records[i] = &kgo.Record{Topic: topic, Partition: int32(some[i].partition), Timestamp: some[i].Received, Value: format.encode(&some[i])}
+		var records []*kgo.Record
+		for i, purchase := range in.purchases {
+			records = append(records, &kgo.Record{Topic: topic, Partition: in.partitions[i], Timestamp: purchase.Received, Value: format.encode(purchase)})
+			if len(records) == produceRecords || i == len(in.purchases)-1 {
+				p.Produce(producer, records...)
+				records = nil
 			}
-			p.Produce(producer, records...)
 		}
 		b.topics[topic] = true
 	}
 	return pipeline{p, t, in.truth.Records, &in.truth}
-}
-
-func startRegistry(t *testing.T) (url string) {
-	registry := srfake.New()
-	t.Cleanup(registry.Close)
-	registry.SeedSchema("avro", 1, avroID, sr.Schema{Schema: avroSchema.String()})
-	registry.SeedSchema("protobuf", 1, protoID, sr.Schema{Schema: protoSchema, Type: sr.TypeProtobuf})
-	return registry.URL()
 }
 
 // await is like AwaitStatus, but looks often enough to time something.

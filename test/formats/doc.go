@@ -1,2 +1,3 @@
-// Package formats tests that every format of input gives the same books, and that the samples give theirs.
+// Package formats writes purchases in every format of input. It tests that all give the same books, and that the
+// samples give theirs.
 package formats

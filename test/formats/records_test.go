@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/sr/srfake"
-
 	"tidemark.dev/tidemark/runtime/decode"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/registry"
@@ -28,21 +26,8 @@ func parser(t testing.TB, input string) func(value []byte) ([]byte, engine.Propo
 	}
 }
 
-func fakeRegistry(t testing.TB) *srfake.Registry {
-	fake := srfake.New()
-	t.Cleanup(fake.Close)
-	for i, format := range recordFormats {
-		fake.SeedSchema(format.name, 1, i+1, format.schema)
-	}
-	return fake
-}
-
 func withRegistry(t testing.TB) string {
-	return "registry: {url: '" + fakeRegistry(t).URL() + "'}"
-}
-
-func framed(format int, p purchase) []byte {
-	return append([]byte{0, 0, 0, 0, byte(format + 1)}, recordFormats[format].encode(p)...)
+	return "registry: {url: '" + NewRegistry(t).URL() + "'}"
 }
 
 // All that shards see of a record is its payload and its proposal, so equal ones give equal books, and a retry
@@ -51,14 +36,14 @@ func TestEveryRecordFormatGivesTheSameProposals(t *testing.T) {
 	plain, parse := parser(t, ""), parser(t, withRegistry(t))
 	all, valid := purchases(10_000), 0
 	for _, p := range all {
-		wantPayload, want := plain(p.line)
+		wantPayload, want := plain(p.Line)
 		if want.Time != engine.None {
 			valid++
 		}
-		for i, format := range recordFormats {
+		for _, format := range recordFormats {
 			// An invalid record's payload ends with the record's size.
-			if payload, got := parse(framed(i, p)); got != want || want.Time != engine.None && !bytes.Equal(payload, wantPayload) {
-				t.Fatalf("%s of %s: %q, %+v; want %q, %+v", format.name, p.line, payload, got, wantPayload, want)
+			if payload, got := parse(format.Encode(p)); got != want || want.Time != engine.None && !bytes.Equal(payload, wantPayload) {
+				t.Fatalf("%s of %s: %q, %+v; want %q, %+v", format.Name, p.Line, payload, got, wantPayload, want)
 			}
 		}
 	}
@@ -69,7 +54,7 @@ func TestEveryRecordFormatGivesTheSameProposals(t *testing.T) {
 
 func BenchmarkParse(b *testing.B) {
 	all := purchases(1000)
-	measure := func(name, input string, encode func(purchase) []byte) {
+	measure := func(name, input string, encode func(Purchase) []byte) {
 		b.Run(name, func(b *testing.B) {
 			var values [][]byte
 			for _, p := range all {
@@ -82,11 +67,10 @@ func BenchmarkParse(b *testing.B) {
 			}
 		})
 	}
-	asJSON := func(p purchase) []byte { return p.line }
-	measure("JSON", "", asJSON)
-	measure("TextFilter", `filter: 'event.platform != "test"'`, asJSON)
-	measure("ArithmeticFilter", `filter: 'event.amount * 3 > 0'`, asJSON)
-	for i, format := range recordFormats {
-		measure(format.name, withRegistry(b), func(p purchase) []byte { return framed(i, p) })
+	measure("JSON", "", JSON)
+	measure("TextFilter", `filter: 'event.platform != "test"'`, JSON)
+	measure("ArithmeticFilter", `filter: 'event.amount * 3 > 0'`, JSON)
+	for _, format := range recordFormats {
+		measure(format.Name, withRegistry(b), format.Encode)
 	}
 }

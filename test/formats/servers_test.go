@@ -22,7 +22,7 @@ import (
 func TestAWorkerLosesNothingToARegistry(t *testing.T) {
 	r := must(rig.Start(servers.KafkaOptions{}))
 	t.Cleanup(func() { rig.Must(t, r.Close()) })
-	registry := fakeRegistry(t)
+	registry := NewRegistry(t)
 	answer := func(status int) {
 		registry.ClearInterceptors()
 		registry.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
@@ -39,11 +39,11 @@ func TestAWorkerLosesNothingToARegistry(t *testing.T) {
 	feed := p.NewFeed(workload.Options{Records: 5000})
 	records := feed.Take(feed.Left())
 	for i, record := range records {
-		if event, whole := readPurchase(record.Value); !whole {
+		if event, whole := ReadPurchase(record.Value); !whole {
 			record.Value = []byte{0, 0, 0, 0, 99}
 		} else {
 			record.Headers, event.ID = []kgo.RecordHeader{{Key: "id", Value: []byte(event.ID)}}, "not this one"
-			record.Value = framed(i%len(recordFormats), event)
+			record.Value = recordFormats[i%len(recordFormats)].Encode(event)
 		}
 	}
 	p.Produce(p.Producer(), records...)

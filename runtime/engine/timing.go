@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 	"time"
+
+	"tidemark.dev/tidemark/api/v1alpha1"
 )
 
 // Times are Unix milliseconds. These two lie outside every real one, yet a duration can be added to either.
@@ -27,6 +29,14 @@ type Timing struct {
 	Window, Lateness                          int64
 	// Urgent says that somebody waits for each record's row, so nothing lingers on its way to the sinks.
 	Urgent bool
+}
+
+// NewTiming takes a workload's window and lateness, and the rest from its spec.
+func NewTiming(spec *v1alpha1.PipelineSpec, window, lateness time.Duration) Timing {
+	return Timing{
+		OutOfOrderness: spec.Watermark.OutOfOrderness.Milliseconds(), IdleTimeout: spec.Watermark.IdleTimeout.Milliseconds(),
+		EmitInterval: spec.EmitInterval.Milliseconds(), Window: window.Milliseconds(), Lateness: lateness.Milliseconds(),
+	}
 }
 
 // String is stored with a run's state, so it does not follow the type's layout.

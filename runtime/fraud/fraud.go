@@ -7,15 +7,16 @@ package fraud
 
 import (
 	"fmt"
-	"regexp"
+	"slices"
+	"time"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
 	"tidemark.dev/tidemark/runtime/engine"
 	"tidemark.dev/tidemark/runtime/event"
 )
 
-// closingStep is the engine's window, in milliseconds: swipes become too late a minute at a time.
-const closingStep = 60_000
+// closingStep is the engine's window: swipes become too late a minute at a time.
+const closingStep = time.Minute
 
 // Rules is the engine.Workload of one spec. Its durations and times are in milliseconds.
 type Rules struct {
@@ -24,25 +25,19 @@ type Rules struct {
 	keepRaw bool
 
 	events *event.Rules
-	// correlation matches the names of the headers that are passed on.
-	correlation *regexp.Regexp
+	// correlation has the patterns of the headers that are passed on.
+	correlation []string
 }
 
 // New returns the rules of a spec that has its defaults.
 func New(spec *v1alpha1.FraudPipelineSpec) (*Rules, error) {
 	r := &Rules{
-		timing: engine.Timing{
-			OutOfOrderness: spec.Watermark.OutOfOrderness.Milliseconds(),
-			IdleTimeout:    spec.Watermark.IdleTimeout.Milliseconds(),
-			EmitInterval:   spec.EmitInterval.Milliseconds(),
-			Window:         closingStep,
-			Lateness:       spec.AllowedLateness.Milliseconds(),
-			Urgent:         true,
-		},
+		timing:      engine.NewTiming(&spec.PipelineSpec, closingStep, spec.AllowedLateness.Duration),
 		travel:      newTravel(spec.ImpossibleTravel),
 		keepRaw:     spec.KeepRawInvalid,
-		correlation: anyOf(spec.CorrelationHeaders),
+		correlation: slices.Sorted(slices.Values(spec.CorrelationHeaders)),
 	}
+	r.timing.Urgent = true
 	var err error
 	r.events, err = event.New(event.Spec{
 		Input: spec.Input, Watermark: spec.Watermark,

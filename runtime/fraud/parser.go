@@ -57,7 +57,7 @@ type parser struct {
 // NewParser implements engine.Workload.
 func (r *Rules) NewParser(format decode.Format) (engine.Parser, error) {
 	reader, err := r.events.NewReader(format)
-	p := &parser{correlation: r.correlation, passedOn: map[string]bool{}}
+	p := &parser{correlation: anyOf(r.correlation), passedOn: map[string]bool{}}
 	p.Parser = verdict.Parser{Events: reader, KeepRaw: r.keepRaw, AppendEvent: p.appendSwipe}
 	return p, err
 }

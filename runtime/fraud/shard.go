@@ -35,7 +35,7 @@ type sighting struct {
 func (r *Rules) OpenShard(origin engine.Origin, saved []byte, disk engine.Disk) (_ engine.ShardLogic, err error) {
 	s := &shard{Rules: r}
 	// An ID outlives the time in which a retry could get a decision.
-	s.Judge = verdict.Judge{Origin: origin, Timing: r.timing, Retention: r.timing.Lateness + closingStep, Invalid: Invalid, Once: true, Own: &s.decisions}
+	s.Judge = verdict.Judge{Origin: origin, Timing: r.timing, Retention: r.timing.Lateness + r.timing.Window, Invalid: Invalid, Once: true, Own: &s.decisions}
 	in, forgotten, cardFiles := wire.NewReader(saved), engine.None, int64(0)
 	if saved != nil {
 		if forgotten, cardFiles = in.Int(), in.Uint(); cardFiles > int64(len(disk.Files)) {

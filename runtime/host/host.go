@@ -86,6 +86,7 @@ func Serve(ctx context.Context, w *worker.Worker, listener net.Listener) error {
 		defer cancel()
 		served <- server.Serve(listener)
 	}()
+	go releaseMemory(ctx, w.Sched)
 	w.Run(ctx)
 	_ = server.Close() // Serve reports what matters.
 	if err := <-served; !errors.Is(err, http.ErrServerClosed) {

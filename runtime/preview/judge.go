@@ -2,6 +2,7 @@ package preview
 
 import (
 	"bytes"
+	"encoding/json"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -33,6 +34,8 @@ type judge struct {
 	merger engine.MergerLogic
 	totals control.Totals
 	out    engine.Output
+	// results are the rows of the first output so far.
+	results []json.RawMessage
 }
 
 func newJudge(job sample.Job) (*judge, error) {
@@ -76,25 +79,29 @@ func (j *judge) judge(payload []byte, watermark int64) (Verdict, error) {
 func (j *judge) drain() error {
 	var records []engine.Record
 	j.shard.Drain(func(payload []byte) { records = append(records, engine.Record{Payload: bytes.Clone(payload)}) })
-	j.out.Reset()
 	err := j.merger.Apply(records, &j.out)
+	j.collect()
 	j.totals = j.merger.Totals()
 	return err
 }
 
-// finish ends every window, and visits the rows of the first output.
-func (j *judge) finish(visit func(row []byte)) error {
+func (j *judge) collect() {
+	for _, row := range j.out.Rows {
+		if row.Output == 0 {
+			j.results = append(j.results, bytes.Clone(row.Value))
+		}
+	}
+	j.out.Reset()
+}
+
+// finish ends every window.
+func (j *judge) finish() error {
 	j.shard.Advance(engine.End)
 	if err := j.drain(); err != nil {
 		return err
 	}
-	err := j.merger.Advance(engine.Progress{Watermark: engine.End}, &j.out)
-	for _, row := range j.out.Rows {
-		if row.Output == 0 {
-			visit(row.Value)
-		}
-	}
-	return err
+	defer j.collect()
+	return j.merger.Advance(engine.Progress{Watermark: engine.End}, &j.out)
 }
 
 func (j *judge) close() {

@@ -3,7 +3,6 @@
 package preview
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -112,7 +111,7 @@ func Run(ctx context.Context, job sample.Job, show int) (_ *Report, err error) {
 		return err
 	})
 	if err == nil {
-		err = judge.finish(func(row []byte) { report.Results = append(report.Results, bytes.Clone(row)) })
+		err = judge.finish()
 	}
 	if err != nil {
 		return nil, err
@@ -128,6 +127,7 @@ func Run(ctx context.Context, job sample.Job, show int) (_ *Report, err error) {
 	slices.SortFunc(report.Reasons, func(a, b Reason) int {
 		return cmp.Or(cmp.Compare(b.Records, a.Records), cmp.Compare(a.Reason, b.Reason))
 	})
+	report.Results = append(report.Results, judge.results...)
 	report.Fields, report.Paths = p.probes.fields, p.paths.report()
 	report.warn(job.Config.Pipeline().Input, p.amounts, judge.totals.NeverSeen())
 	return report, nil

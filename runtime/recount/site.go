@@ -99,7 +99,7 @@ func (p pipeline) ClosedThrough(ctx context.Context) (int64, error) {
 	for _, s := range p.Sinks {
 		mark, err := s.Peek(ctx, generation.MergerTask)
 		if err != nil {
-			return 0, err
+			return 0, fmt.Errorf("%s: %w", s, err)
 		}
 		closed = min(closed, mark.ClosedThrough)
 	}
@@ -111,7 +111,7 @@ func (p pipeline) Reserve(ctx context.Context, above int64) (int64, error) {
 	for _, s := range p.Sinks {
 		mark, err := s.Peek(ctx, sinkTask)
 		if err != nil {
-			return 0, err
+			return 0, fmt.Errorf("%s: %w", s, err)
 		}
 		above = max(above, mark.Generation)
 	}

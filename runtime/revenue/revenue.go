@@ -36,13 +36,7 @@ type Rules struct {
 // New returns the rules of a spec that has its defaults.
 func New(spec *v1alpha1.RevenuePipelineSpec) (*Rules, error) {
 	r := &Rules{
-		timing: engine.Timing{
-			OutOfOrderness: spec.Watermark.OutOfOrderness.Milliseconds(),
-			IdleTimeout:    spec.Watermark.IdleTimeout.Milliseconds(),
-			EmitInterval:   spec.EmitInterval.Milliseconds(),
-			Window:         spec.Window.Size.Milliseconds(),
-			Lateness:       spec.Window.AllowedLateness.Milliseconds(),
-		},
+		timing:      engine.NewTiming(&spec.PipelineSpec, spec.Window.Size.Duration, spec.Window.AllowedLateness.Duration),
 		emitFrom:    engine.None,
 		keepRaw:     spec.KeepRawInvalid,
 		maxGroups:   cmp.Or(int(spec.Window.MaxGroups), math.MaxInt32),

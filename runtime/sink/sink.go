@@ -113,7 +113,7 @@ func (m Mark) ClaimedBy(owner Owner) (Mark, error) {
 
 // Sink is one destination of one pipeline. It connects on demand, and no call hangs.
 type Sink interface {
-	// String names the destination, without secrets.
+	// String names the destination, without secrets. Errors leave it to the caller to say that.
 	String() string
 	// Peek returns a task's mark, or NoMark, and disturbs no session.
 	Peek(ctx context.Context, task string) (Mark, error)

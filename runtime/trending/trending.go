@@ -31,12 +31,7 @@ type Rules struct {
 // New returns the rules of a spec that has its defaults.
 func New(spec *v1alpha1.TrendingPipelineSpec) (*Rules, error) {
 	r := &Rules{
-		timing: engine.Timing{
-			OutOfOrderness: spec.Watermark.OutOfOrderness.Milliseconds(),
-			IdleTimeout:    spec.Watermark.IdleTimeout.Milliseconds(),
-			EmitInterval:   spec.EmitInterval.Milliseconds(),
-			Window:         spec.Window.Slide.Milliseconds(),
-		},
+		timing:       engine.NewTiming(&spec.PipelineSpec, spec.Window.Slide.Duration, 0),
 		size:         spec.Window.Size.Milliseconds(),
 		top:          int(spec.Top),
 		deduplicates: spec.Fields.EventID != "" || spec.Input.ID != nil,

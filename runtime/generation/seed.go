@@ -77,7 +77,10 @@ func (st *start) seed(ctx context.Context) error {
 	if merger.state.Logic, err = st.workload.Succeed(merger.state.Logic, previous.Logic); err != nil {
 		return err
 	}
-	merger.state.SettleCarried(&previous)
+	// Only a row that somebody waits for is a record's one answer. Other workloads' replays may owe a settled record a new row.
+	if st.workload.Timing().Urgent {
+		merger.state.SettleCarried(&previous)
+	}
 	merger.state.Enter(st.next.Origin, bounds[shards].End, sources, engine.ShardInputs(shards))
 	merger.state.Judged = judged
 

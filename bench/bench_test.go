@@ -20,7 +20,7 @@ import (
 
 func figures() kafkaFigures {
 	usage := func(wall, cpu, broker time.Duration) drained {
-		return drained{Usage: measure.Usage{Wall: wall * time.Second, CPU: cpu * time.Second, Peak: 1 << 20}, BrokerCPU: broker * time.Second}
+		return drained{Usage: measure.Usage{Wall: wall * time.Second, CPU: cpu * time.Second, Peak: 1 << 20}, JIT: cpu * time.Second / 4, BrokerCPU: broker * time.Second}
 	}
 	return kafkaFigures{Records: 1_000_000, SourceBytes: 1, Runs: []kafkaRun{
 		{Engine: flink, Whole: usage(14, 25, 5), Startup: usage(4, 5, 1)},
@@ -29,7 +29,7 @@ func figures() kafkaFigures {
 }
 
 func TestStartupIsSubtractedFromTheEngineAlone(t *testing.T) {
-	if got, want := figures().netTable()[1], []string{"Flink", "10.0", "20.0", "100", "50", "40", "5.0×", "10.0×", "5.0×"}; !slices.Equal(got, want) {
+	if got, want := figures().netTable()[1], []string{"Flink", "10.0", "20.0", "100", "50", "40", "5.0×", "10.0×", "5.0×", "4.0×"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -43,6 +43,13 @@ func TestBarsAreToScale(t *testing.T) {
 	rig.Must(t, xml.Unmarshal([]byte(draw(figures().panels())), &svg))
 	if len(svg.Bars) != 6 || svg.Bars[1].Width != 5*svg.Bars[0].Width || svg.Bars[4].Width != 1 {
 		t.Errorf("the bars are %v", svg.Bars)
+	}
+}
+
+func TestOnlyCompilersCountAsCompiling(t *testing.T) {
+	const rest = ") S 1 2 3 0 -1 4194368 500 0 0 0 120 3 77 77 20 0"
+	if compiler, other := compilerTime("9 (C2 CompilerThre"+rest), compilerTime("9 (GC Thread#0"+rest); compiler != 1230*time.Millisecond || other != 0 {
+		t.Errorf("got %v for a compiler and %v for another thread", compiler, other)
 	}
 }
 

@@ -35,7 +35,7 @@ type broker struct {
 // so that the order of measurements does not matter.
 func (b *bench) newBroker(t testing.TB, engines ...string) *broker {
 	k := &broker{Kafka: servers.NewKafka(t, servers.KafkaOptions{
-		JVMArgs: []string{"-XX:TieredStopAtLevel=4", "-Xms1g", "-Xmx1g"},
+		JVMArgs: []string{"-XX:TieredStopAtLevel=4", keepCompilers, "-Xms1g", "-Xmx1g"},
 		Properties: map[string]string{
 			// Trimmed segments stay on the disk, where written counts them.
 			"log.segment.delete.delay.ms": strconv.FormatInt((24 * time.Hour).Milliseconds(), 10),
@@ -98,10 +98,12 @@ func (k *broker) topic(t testing.TB, prefix string, partitions int) string {
 	return name
 }
 
+// cpu leaves out the JIT compiler, whose work falls to whichever engine first takes a path.
 func (k *broker) cpu(t testing.TB) time.Duration {
-	used, err := measure.CPU(k.Brokers[0].PID(), k.Controller.PID())
+	pids := []int{k.Brokers[0].PID(), k.Controller.PID()}
+	used, err := measure.CPU(pids...)
 	rig.Must(t, err)
-	return used
+	return used - compiling(pids...)
 }
 
 func (k *broker) written(t testing.TB) map[string]int64 {

@@ -60,7 +60,7 @@ func (b *bench) java(t testing.TB, peer, job, dir string, args ...string) []stri
 		run(t, command...)
 	}
 	return slices.Concat([]string{
-		"java", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages", "-Xms1g", "-Xmx1g", "-XX:-UsePerfData",
+		"java", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages", "-Xms1g", "-Xmx1g", "-XX:-UsePerfData", keepCompilers,
 		"--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.base/java.util=ALL-UNNAMED",
 		"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 	}, b.javaFlags, []string{"-cp", fmt.Sprintf("%s:%s", classes, jars), job, dir}, args)

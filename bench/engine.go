@@ -104,12 +104,16 @@ func (b *bench) newJob(t testing.TB, k *broker, from *source, s setup) *job {
 	return j
 }
 
-func (j *job) cpu() (used time.Duration) {
+func (j *job) pids() (pids []int) {
 	for _, p := range j.processes {
-		own, err := measure.CPU(p.PID())
-		rig.Must(j.t, err)
-		used += own
+		pids = append(pids, p.PID())
 	}
+	return pids
+}
+
+func (j *job) cpu() time.Duration {
+	used, err := measure.CPU(j.pids()...)
+	rig.Must(j.t, err)
 	return used
 }
 

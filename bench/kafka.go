@@ -20,6 +20,8 @@ const startupRecords = 10
 // drained is what it cost to work off a backlog. Wall ends with the last row. The rest ends when all is durable.
 type drained struct {
 	measure.Usage
+	// JIT is the part of CPU that a JVM spent compiling.
+	JIT       time.Duration `json:"jit_cpu_ns"`
 	BrokerCPU time.Duration `json:"broker_cpu_ns"`
 	// Written holds the bytes added to each topic, with SINK for the name of the job's sink.
 	Written map[string]int64 `json:"written_bytes"`
@@ -40,6 +42,7 @@ func (j *job) drain() (d drained) {
 	d.Wall = j.awaitExact(kgo.ReadUncommitted()).Sub(began)
 	j.awaitDurable()
 	d.CPU, d.BrokerCPU = j.cpu(), j.broker.cpu(j.t)-brokerBefore
+	d.JIT = compiling(j.pids()...)
 	_, d.Peak = j.memory()
 	d.Written = map[string]int64{}
 	for topic, bytes := range j.broker.written(j.t) {
@@ -90,11 +93,11 @@ func kafkaScenario(t testing.TB, b *bench) {
 }
 
 func (f kafkaFigures) wholeTable() measure.Table {
-	table := measure.Table{{"Whole run", "Wall s", "Engine CPU s", "Broker CPU s", "Peak MiB", "MiB added to Kafka", "Of the source's bytes"}}
+	table := measure.Table{{"Whole run", "Wall s", "Engine CPU s", "Of it, JIT", "Broker CPU s", "Peak MiB", "MiB added to Kafka", "Of the source's bytes"}}
 	for _, r := range f.Runs {
 		w := r.Whole
 		table = append(table, []string{
-			titles[r.Engine], seconds(w.Wall), seconds(w.CPU), seconds(w.BrokerCPU), measure.MiB(w.Peak), measure.MiB(w.written()), f.share(w.written()),
+			titles[r.Engine], seconds(w.Wall), seconds(w.CPU), seconds(w.JIT), seconds(w.BrokerCPU), measure.MiB(w.Peak), measure.MiB(w.written()), f.share(w.written()),
 		})
 	}
 	return table
@@ -111,13 +114,14 @@ func (f kafkaFigures) netTable() measure.Table {
 	}
 	table := measure.Table{{
 		"Less start-up", "Wall s", "Engine CPU s", "1000 events/s", "Per engine CPU s", "With the broker",
-		"Tidemark's lead: wall", "Engine CPU", "With the broker",
+		"Tidemark's lead: wall", "Engine CPU", "With the broker", "With the broker, without JIT",
 	}}
 	for _, r := range f.Runs {
 		wall, cpu, broker := r.net()
 		table = append(table, []string{
 			titles[r.Engine], seconds(wall), seconds(cpu), thousands(f.Records, wall), thousands(f.Records, cpu), thousands(f.Records, cpu+broker),
 			times(wall, ownWall), times(cpu, ownCPU), times(cpu+broker, ownCPU+ownBroker),
+			times(cpu+broker-(r.Whole.JIT-r.Startup.JIT), ownCPU+ownBroker),
 		})
 	}
 	return table

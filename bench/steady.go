@@ -25,7 +25,7 @@ const (
 	markerPrefix = "marker-"
 )
 
-// load is what was in use over a period.
+// load is what was in use over a period, apart from JIT compilers.
 type load struct {
 	EngineCores float64 `json:"engine_cores"`
 	BrokerCores float64 `json:"broker_cores"`
@@ -177,10 +177,11 @@ func (w *watcher) until(end time.Time) {
 
 func (w *watcher) load(period time.Duration) (l load) {
 	j := w.job
-	began, engine, broker := time.Now(), j.cpu(), j.broker.cpu(j.t)
+	engineCPU := func() time.Duration { return j.cpu() - compiling(j.pids()...) }
+	began, engine, broker := time.Now(), engineCPU(), j.broker.cpu(j.t)
 	w.until(began.Add(period))
 	took := time.Since(began).Seconds()
-	l.EngineCores, l.BrokerCores = (j.cpu()-engine).Seconds()/took, (j.broker.cpu(j.t)-broker).Seconds()/took
+	l.EngineCores, l.BrokerCores = (engineCPU()-engine).Seconds()/took, (j.broker.cpu(j.t)-broker).Seconds()/took
 	l.Resident, _ = j.memory()
 	return l
 }

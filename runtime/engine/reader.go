@@ -18,9 +18,10 @@ type Reader struct {
 
 	header     frame.Header
 	partitions []*Partition
-	bodies     [][]byte
-	scratch    []byte
-	buffered   bool
+	// listed are the partitions that the next frames cover: at least those that have moved.
+	listed  []*Partition
+	bodies  [][]byte
+	scratch []byte
 }
 
 // Partition is a reader's view of one source partition.
@@ -36,9 +37,12 @@ type Partition struct {
 	// Idled counts the times that the partition has turned idle.
 	Idled int64
 
+	// index is its place in listed, or unlisted.
 	index    int
 	boundary int64
 }
+
+const unlisted = -1
 
 // NewReader returns a reader with no partitions. It hands each frame over to send.
 func NewReader(timing Timing, origin Origin, frameBytes int, send func(shard int, frame []byte)) *Reader {
@@ -59,7 +63,7 @@ func (r *Reader) Add(topic, number int, at Input, now int64) *Partition {
 	p := &Partition{
 		Range:    frame.Range{Topic: topic, Partition: number, From: at.Mark, To: at.Mark, Cursor: at.Cursor, Watermark: at.Watermark},
 		Advanced: now, CaughtUp: End,
-		index: len(r.partitions), boundary: r.timing.NextBoundary(at.Watermark),
+		index: unlisted, boundary: r.timing.NextBoundary(at.Watermark),
 	}
 	r.Count(topic, number+1)
 	r.partitions = append(r.partitions, p)
@@ -74,6 +78,7 @@ func (r *Reader) Propose(p *Partition, offset, cursor int64, payload []byte, pro
 		route = uint64(offset) * 0x9e3779b97f4a7c15
 	}
 	shard, _ := bits.Mul64(route, uint64(len(r.bodies)))
+	r.list(p)
 	body := frame.AppendRecord(r.bodies[shard], p.index, offset-p.From, payload)
 	r.bodies[shard] = body
 	r.Pass(p, offset+1, cursor)
@@ -81,19 +86,26 @@ func (r *Reader) Propose(p *Partition, offset, cursor int64, payload []byte, pro
 		p.Watermark, p.Advanced = watermark, now
 	}
 	if len(body) >= r.frameBytes || p.Watermark >= p.boundary {
-		r.Flush(now)
+		r.FlushMoved(now)
 	}
 }
 
 // Pass moves a partition on to an offset, over offsets that hold no record.
 func (r *Reader) Pass(p *Partition, next, cursor int64) {
 	if next > p.To {
-		p.To, p.Cursor, r.buffered = next, cursor, true
+		p.To, p.Cursor = next, cursor
+		r.list(p)
+	}
+}
+
+func (r *Reader) list(p *Partition) {
+	if p.index == unlisted {
+		p.index, r.listed = len(r.listed), append(r.listed, p)
 	}
 }
 
 // Buffered reports whether any partition has moved since the last flush.
-func (r *Reader) Buffered() bool { return r.buffered }
+func (r *Reader) Buffered() bool { return len(r.listed) > 0 }
 
 // IdleAt returns the time at which a partition turns idle if nothing changes.
 func (r *Reader) IdleAt(p *Partition) int64 {
@@ -102,8 +114,17 @@ func (r *Reader) IdleAt(p *Partition) int64 {
 
 // Flush sends the buffered records, and each partition's control as of now.
 func (r *Reader) Flush(now int64) {
-	r.header.Tick, r.header.Ranges = now, r.header.Ranges[:0]
 	for _, p := range r.partitions {
+		r.list(p)
+	}
+	r.FlushMoved(now)
+}
+
+// FlushMoved leaves out the partitions that have not moved, so it renews no lease of theirs. With them, the headers
+// of the frames at each partition's boundaries would grow with the square of the partitions.
+func (r *Reader) FlushMoved(now int64) {
+	r.header.Tick, r.header.Ranges = now, r.header.Ranges[:0]
+	for _, p := range r.listed {
 		was := p.Flags
 		p.Flags &= frame.Ended
 		if p.To < p.Goal {
@@ -114,7 +135,7 @@ func (r *Reader) Flush(now int64) {
 			}
 		}
 		r.header.Ranges = append(r.header.Ranges, p.Range)
-		p.From = p.To
+		p.From, p.index = p.To, unlisted
 		if p.Watermark >= p.boundary {
 			p.boundary = r.timing.NextBoundary(p.Watermark)
 		}
@@ -124,5 +145,5 @@ func (r *Reader) Flush(now int64) {
 		r.send(shard, append(append(make([]byte, 0, len(r.scratch)+len(body)), r.scratch...), body...))
 		r.bodies[shard] = body[:0]
 	}
-	r.buffered = false
+	r.listed = r.listed[:0]
 }

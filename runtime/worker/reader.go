@@ -46,9 +46,10 @@ type reading struct {
 	byID       map[source.Partition]*partition
 	seen       *sighting
 	// held says why the reader is taking no records at all.
-	held               string
-	flushed, committed int64
-	payload            []byte
+	held string
+	// flushed is the time of the last frames for all partitions, and hurried of the last for any.
+	flushed, hurried, committed int64
+	payload                     []byte
 }
 
 type partition struct {
@@ -202,7 +203,7 @@ func (r *reading) step(ctx context.Context) error {
 		return nil
 	}
 	r.align()
-	batches := r.consumer.Poll(ctx, min(time.Duration(r.due()-r.Sched.Now().UnixMilli())*time.Millisecond, r.period()))
+	batches := r.consumer.Poll(ctx, min(time.Duration(min(r.due(), r.urgentlyDue())-r.Sched.Now().UnixMilli())*time.Millisecond, r.period()))
 	if len(batches) > 0 && !r.awaitCounts(ctx) {
 		return nil
 	}
@@ -223,6 +224,9 @@ func (r *reading) step(ctx context.Context) error {
 	}
 	if now >= r.due() || failed != nil {
 		r.flush(now)
+	} else if now >= r.urgentlyDue() {
+		r.hurried = now
+		r.FlushMoved(now)
 	}
 	return failed
 }
@@ -263,18 +267,22 @@ func (r *reading) propose(p *partition, batch source.Batch, now int64) error {
 // due returns the time of the next frames: each tick, often enough to renew leases, and soon after a record.
 func (r *reading) due() int64 {
 	due := min(r.timing.NextEmit(r.flushed), r.flushed+r.timing.IdleTimeout/3)
-	switch {
-	case !r.Buffered():
-		return due
-	case r.timing.Urgent:
-		return min(due, r.flushed+urgentLinger)
-	default:
-		return min(due, r.flushed+linger)
+	if r.Buffered() {
+		due = min(due, r.flushed+linger)
 	}
+	return due
+}
+
+// urgentlyDue returns the time at which to send records ahead of the next frames for all partitions.
+func (r *reading) urgentlyDue() int64 {
+	if r.timing.Urgent && r.Buffered() {
+		return r.hurried + urgentLinger
+	}
+	return engine.End
 }
 
 func (r *reading) flush(now int64) {
-	if r.flushed = now; len(r.partitions) == 0 {
+	if r.flushed, r.hurried = now, now; len(r.partitions) == 0 {
 		return
 	}
 	if r.Flush(now); r.unsighted() {

@@ -31,7 +31,7 @@ var mutants = []mutant{
 		{"engine/inputs.go", "covered.From <= input.Mark && ", ""},
 		{"engine/inputs.go", "if covered.From > input.Mark {", "if false {"}}},
 	{rule: 2, name: "empty frames are not sent", edits: []edit{
-		{"engine/reader.go", "range r.bodies {\n", "range r.bodies {\nif len(body) == 0 && r.buffered { continue }\n"}}},
+		{"engine/reader.go", "range r.bodies {\n", "range r.bodies {\nif len(body) == 0 && len(r.listed) > 0 { continue }\n"}}},
 
 	{rule: 3, name: "control applies ahead of the mark", edits: []edit{
 		{"engine/inputs.go", "input.Resumes = covered.From\n", "input.Resumes, input.Watermark = covered.From, max(input.Watermark, covered.Watermark)\n"}}},

@@ -63,8 +63,8 @@ type FraudPipelineSpec struct {
 	// +optional
 	AllowedLateness metav1.Duration `json:"allowedLateness"`
 	// CorrelationHeaders names the Kafka headers that a swipe passes on to its decision or side output. Case is
-	// ignored, and * stands for any text.
-	// +kubebuilder:default={"*correlation*","*request*id*","*reply*","*trace*","b3","x-b3-*"}
+	// ignored, and * stands for any text. A header that would take them past 16 KiB is left out.
+	// +kubebuilder:default={"*correlation*","*request*id*","*reply*","trace*","*trace*id","b3","x-b3-*"}
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MinLength=1

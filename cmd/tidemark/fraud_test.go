@@ -37,6 +37,19 @@ C,007,2026-09-24T10:06:00Z,2026-09-24T10:06:00Z,,
 	}
 }
 
+func TestACoordinateHasNoThousands(t *testing.T) {
+	for _, mark := range []string{",", "."} {
+		dir := t.TempDir()
+		succeeds(t, "run", "-f", fraudSample, "-o", dir, write(t, "a.csv", strings.ReplaceAll(`transaction_id;card_id;timestamp;received_at;lat;lon
+A;7;2026-09-24T10:00:00Z;2026-09-24T10:00:00Z;40,713;-74,006
+B;7;2026-09-24T10:05:00Z;2026-09-24T10:05:00Z;51,507;-0,128
+`, ",", mark)))
+		if results := read(t, dir, "results.jsonl"); !strings.Contains(results, `"other_location":{"lat":40.713,"lon":-74.006}`) {
+			t.Errorf("with %q the run gives %s", mark, results)
+		}
+	}
+}
+
 func TestTheOtherCommandsKnowAFraudPipeline(t *testing.T) {
 	if out := succeeds(t, "validate", fraudSample); !strings.Contains(out, "is valid") {
 		t.Errorf("validate printed %q", out)

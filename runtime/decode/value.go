@@ -89,6 +89,18 @@ func (v Value) ScaledAmount(scale int) (money.Amount, error) {
 	return money.ParseScaled(text, scale)
 }
 
+// Ungrouped returns a value that is known to be below a thousand, so that a cell's point or comma is its decimal mark.
+func (v Value) Ungrouped() Value {
+	if v.Cell != 0 && v.Cell&(DecimalPoint|DecimalComma) == 0 {
+		if bytes.IndexByte(v.Bytes, ',') >= 0 {
+			v.Cell |= DecimalComma
+		} else {
+			v.Cell |= DecimalPoint
+		}
+	}
+	return v
+}
+
 // Numeral returns the text to parse for a value that should be a number. Only a cell's differs from v.Bytes.
 func (v Value) Numeral() ([]byte, error) {
 	switch {

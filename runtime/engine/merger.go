@@ -28,10 +28,13 @@ func (m *Merger) Process(message exchange.Message, out *Output) error {
 	if s.Tick < m.timing.NextEmit(overdue) {
 		overdue = 0
 	}
-	for _, carried := range s.Carried {
-		m.records = append(m.records, Record{Payload: carried.Payload, Settled: carried.Settled})
+	if len(s.Carried) > 0 {
+		older := make([]Record, len(s.Carried), len(s.Carried)+len(m.records))
+		for i, carried := range s.Carried {
+			older[i] = Record{Payload: carried.Payload, Settled: carried.Settled}
+		}
+		m.records, s.Carried = append(older, m.records...), nil
 	}
-	s.Carried = nil
 	m.noteJudged()
 
 	rows := len(out.Rows)

@@ -9,6 +9,10 @@ import (
 // FrameBytes is the usual size at which a reader sends its frames whatever the time.
 const FrameBytes = 192 << 10
 
+// A shard may send all of a frame's records on to side outputs, each with its position and its topic's name.
+// That, its buffer and one large record must fit in a message, so long names make frames smaller.
+const divertedBytes, leastRecordBytes, positionBytes = 560 << 10, 14, 16
+
 // Reader bundles the records of some source partitions into one frame per shard, and keeps their watermarks.
 // Every flush sends a frame to every shard. The caller supplies the clock.
 type Reader struct {
@@ -46,6 +50,9 @@ const unlisted = -1
 
 // NewReader returns a reader with no partitions. It hands each frame over to send.
 func NewReader(timing Timing, origin Origin, frameBytes int, send func(shard int, frame []byte)) *Reader {
+	for _, topic := range origin.Topics {
+		frameBytes = min(frameBytes, divertedBytes*leastRecordBytes/(leastRecordBytes+positionBytes+len(topic)))
+	}
 	return &Reader{
 		timing: timing, frameBytes: frameBytes, send: send,
 		header: frame.Header{Generation: origin.Generation, Lineage: origin.Lineage, Partitions: make([]int, len(origin.Topics))},

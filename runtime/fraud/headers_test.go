@@ -33,7 +33,7 @@ func TestWhichHeadersPassOn(t *testing.T) {
 		many += fmt.Sprintf("name-%d=x ", i)
 	}
 	for _, c := range []struct{ name, patterns, passed, dropped string }{
-		{"the defaults", "", "correlation-id=1 kafka_correlationId=2 X-Request-ID=3 kafka_replyTopic=4 traceparent=5 b3=6 X-B3-SpanId=7", "authorization=a pin=b b33=c"},
+		{"the defaults", "", "correlation-id=1 kafka_correlationId=2 X-Request-ID=3 kafka_replyTopic=4 traceparent=5 b3=6 X-B3-SpanId=7 uber-trace-id=8", "kafka_dlt-exception-stacktrace=s authorization=a pin=b b33=c"},
 		{"case", "[Order]", "order=1 ORDER=2", ""},
 		{"whole names", "[id, key]", "id=1 key=2", "idx=a xid=b xkey=c"},
 		{"stars", `["a*z"]`, "az=1 a-to-z=2", "aza=a"},
@@ -79,15 +79,14 @@ func TestSideOutputsHaveTheHeadersOfTheirOwnRecord(t *testing.T) {
 func TestTheLimitOnHeaders(t *testing.T) {
 	// The name and the two lengths take five bytes.
 	p, fits := openPair(t, ""), "b3="+strings.Repeat("x", 16<<10-5)
-	for i, c := range []struct{ headers, passed, reason string }{
-		{fits, fits, ""},
-		{fits + "x", "", "longer than 16 KiB"},
-		{fits + " b3=", "", "longer than 16 KiB"},
-		{"b3=1 other" + fits + fits, "b3=1", ""},
+	for i, c := range []struct{ headers, passed string }{
+		{fits, fits},
+		{fits + "x b3=1", "b3=1"},
+		{fits + " b3=", fits},
+		{"b3=1 other" + fits + fits, "b3=1"},
 	} {
 		p.apply(false, swipe(fmt.Sprint(i), "card", 0, newYork, headers(c.headers)...))
-		r := p.drain()[0]
-		if reason := p.decode(r).Reason; strings.Join(headersOf(r), " ") != c.passed || !strings.Contains(reason, c.reason) || (r.Output == fraud.Results) != (c.reason == "") {
+		if r := p.drain()[0]; strings.Join(headersOf(r), " ") != c.passed || r.Output != fraud.Results {
 			t.Errorf("case %d gives %.200s with %d bytes of headers", i, r.Value, len(r.Headers))
 		}
 	}

@@ -24,13 +24,11 @@ const (
 )
 
 const (
-	// maxHeaderBytes keeps frames and rows within Kafka's limits.
+	// maxHeaderBytes keeps frames and rows within Kafka's limits. A header that would pass it is left out.
 	maxHeaderBytes = 16 << 10
-	// rememberedNames bounds the cache of header names.
-	rememberedNames = 256
+	// These bound the cache of header names.
+	rememberedNames, rememberedNameBytes = 256, 256
 )
-
-var errLongHeaders = errors.New("the correlation headers are longer than 16 KiB")
 
 // axes are in the order of the fields.
 var axes = [...]struct {
@@ -65,11 +63,14 @@ func (r *Rules) NewParser(format decode.Format) (engine.Parser, error) {
 func (p *parser) Parse(dst []byte, record *decode.Record, now int64) ([]byte, engine.Proposal, error) {
 	p.headers = p.headers[:0]
 	for _, header := range record.Headers {
-		if len(p.headers) <= maxHeaderBytes && p.passesOn(header.Key) {
-			p.headers = sink.AppendHeader(p.headers, header.Key, header.Value)
+		if !p.passesOn(header.Key) {
+			continue
+		}
+		if more := sink.AppendHeader(p.headers, header.Key, header.Value); len(more) <= maxHeaderBytes {
+			p.headers = more
 		}
 	}
-	if n := len(p.headers); n > 0 && n <= maxHeaderBytes {
+	if len(p.headers) > 0 {
 		dst = wire.AppendBytes(append(dst, verdict.KindHeaded), p.headers)
 	}
 	return p.Parser.Parse(dst, record, now)
@@ -82,19 +83,18 @@ func (p *parser) passesOn(name string) bool {
 			clear(p.passedOn)
 		}
 		passes = p.correlation.MatchString(name)
-		p.passedOn[strings.Clone(name)] = passes
+		if len(name) <= rememberedNameBytes {
+			p.passedOn[name] = passes
+		}
 	}
 	return passes
 }
 
 // appendSwipe appends what swipe.read reads, or rejects the event.
 func (p *parser) appendSwipe(dst []byte, e *event.Event) ([]byte, error) {
-	if len(p.headers) > maxHeaderBytes {
-		return nil, p.Events.Reject(event.WholeRecord, errLongHeaders)
-	}
 	var place [len(axes)]int32
 	for field, axis := range axes {
-		text, err := e.Values[field].Numeral()
+		text, err := e.Values[field].Ungrouped().Numeral()
 		if err != nil {
 			return nil, p.Events.Reject(field, err)
 		}

@@ -29,6 +29,9 @@ func (st *start) predecessor(ctx context.Context, head checkpoint.Manifest) (eng
 	if running == nil {
 		return state, nil
 	}
+	if st.workload.Timing().Urgent && st.owesAnswers(&state) {
+		return engine.NewState(0, engine.ShardInputs(st.next.Shards)), nil
+	}
 	var messages []exchange.Message
 	if state.Generation == running.Generation {
 		if messages, err = st.published(ctx, running, state.Offset); err != nil && fault.ReasonOf(err) != fault.ExchangeDataLoss {
@@ -44,6 +47,22 @@ func (st *start) predecessor(ctx context.Context, head checkpoint.Manifest) (eng
 		return caughtUp, nil
 	}
 	return engine.DecodeState(head.State)
+}
+
+// owesAnswers reports whether a record that the running generation has judged may still lack its row: the sinks
+// have lost rows, or the next generation reads records otherwise, as after the rollback of a mistyped path.
+// A replay then repeats rows, which whoever waits for them can tell, and is not silent, which they cannot.
+func (st *start) owesAnswers(checkpointed *engine.State) bool {
+	running := st.record.Running
+	if checkpointed.Generation == running.Generation && st.record.Next.Published.Least < checkpointed.Emitted {
+		return true
+	}
+	rules, err := workload.For(&running.Config)
+	if err != nil {
+		return true
+	}
+	old, next := rules.Events(), st.workload.Events()
+	return old.Shape() != next.Shape() || old.Settings() != next.Settings()
 }
 
 // published returns the messages to a generation's merger, from an offset on, whose rows some sink has.

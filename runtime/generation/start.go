@@ -24,7 +24,7 @@ import (
 type start struct {
 	*Site
 	config   *control.Config
-	workload engine.Workload
+	workload workload.Rules
 	owner    checkpoint.Owner
 
 	chain  *checkpoint.Chain

@@ -50,7 +50,12 @@ func (s *shard) read(record *engine.Record, in *wire.Reader) {
 	p.record = record
 	if p.read(in); s.deduplicates {
 		hash := xxh3.Hash128(p.id.Packed)
-		s.Note(dedup.Entry{Hi: hash.Hi, Lo: hash.Lo, Time: p.time + max(0, p.delay)})
+		entry := dedup.Entry{Hi: hash.Hi, Lo: hash.Lo, Time: p.time + max(0, p.delay)}
+		// In a replay a late retry can overtake the copy that counted, which must then count again.
+		if !record.Settled && p.time < s.Origin.ClosedThrough && p.time >= s.ClosedThrough {
+			entry.Time = engine.None
+		}
+		s.Note(entry)
 	}
 }
 

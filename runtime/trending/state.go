@@ -42,6 +42,9 @@ func (s *state) estimate(end int64) *estimate {
 func (s *state) begin(origin engine.Origin, slide int64) {
 	s.generation, s.tick, s.shown = origin.Generation, 0, 0
 	s.closedThrough = max(s.closedThrough, origin.ClosedThrough)
+	if s.newest != engine.None {
+		s.estimate(engine.Floor(s.newest, slide) + slide) // The last generation may have published it since its checkpoint.
+	}
 	// Another slide's windows are none of this state's, which has nothing true to say of them.
 	s.estimated = slices.DeleteFunc(s.estimated, func(e estimate) bool { return e.end <= s.closedThrough || e.end%slide != 0 })
 	for i := range s.estimated {

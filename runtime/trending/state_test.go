@@ -32,7 +32,7 @@ func openPair(t *testing.T, generation, closedThrough int64, merger []byte) *pai
 	p := &pair{T: t}
 	dir, err := statedir.New(vfs.NewMem(), "d", 1)
 	must(t, err)
-	p.rules, err = load("window: {size: 2m}")
+	p.rules, err = load("window: {size: 2m}\nfields: {eventID: id}")
 	must(t, err)
 	origin := engine.Origin{Generation: generation, Topics: []string{"posts"}, ClosedThrough: closedThrough}
 	p.shard, err = p.rules.OpenShard(origin, nil, engine.Disk{Dir: dir, MemoryBytes: 1 << 20})
@@ -45,7 +45,7 @@ func openPair(t *testing.T, generation, closedThrough int64, merger []byte) *pai
 func (p *pair) post(at int, key string, settled bool) {
 	parser, err := p.rules.NewParser(decode.JSONFormat)
 	must(p, err)
-	value := fmt.Appendf(nil, `{"event_time":%d,"hashtags":%q}`, minute(at), key)
+	value := fmt.Appendf(nil, `{"id":"%d%s","event_time":%d,"hashtags":%q}`, at, key, minute(at), key)
 	payload, _, err := parser.Parse(nil, &decode.Record{Record: source.Record{Value: value, Timestamp: minute(at) + 1}}, minute(60))
 	must(p, err)
 	must(p, p.shard.Apply([]engine.Record{{Payload: payload, Settled: settled}}))
@@ -77,9 +77,10 @@ func (p *pair) save(logic engine.Logic) []byte {
 
 func TestAReplayFillsTheOpenWindowsWithWhatTheFinalOnesHad(t *testing.T) {
 	p := openPair(t, 1, minute(1), nil)
+	p.post(0, "settled", false) // A retry, which has overtaken its first copy.
 	p.post(0, "settled", true)
 	p.post(0, "new", false)
-	p.expect(2, "00:00 [new]", "[00:00, 00:02) FINAL revision=1: settled=1")
+	p.expect(2, "0settled 00:00 [settled]", "0new 00:00 [new]", "[00:00, 00:02) FINAL revision=1: settled=1")
 }
 
 func TestASuccessorEndsTheWindowsThatWereLeftEarly(t *testing.T) {
@@ -91,6 +92,13 @@ func TestASuccessorEndsTheWindowsThatWereLeftEarly(t *testing.T) {
 	next := openPair(t, 2, minute(0), state)
 	next.expect(0, fmt.Sprintf("[00:04, 00:06) EARLY revision=%d:", 1<<32+1))
 	next.expect(30, fmt.Sprintf("[00:04, 00:06) FINAL revision=%d:", 1<<32+2))
+}
+
+func TestTheCurrentWindowOfACheckpointMayHaveBeenEarly(t *testing.T) {
+	old := openPair(t, 1, engine.None, nil)
+	old.post(5, "", false)
+	old.shard.Drain(func(payload []byte) { must(t, old.merger.Apply([]engine.Record{{Payload: payload}}, new(engine.Output))) })
+	openPair(t, 2, minute(0), old.save(old.merger)).expect(30, fmt.Sprintf("[00:04, 00:06) FINAL revision=%d:", 1<<32+1))
 }
 
 // The engine stores these bytes under frame.Semantics, which must rise if they change.
@@ -110,4 +118,13 @@ func TestTheStoredFormStays(t *testing.T) {
 	if must(t, err); !slices.Equal(got, want) {
 		t.Errorf("the state is\n%swant\n%s", got, want)
 	}
+}
+
+func TestACarriedFrameMayHaveMadeAnEmptyWindowEarly(t *testing.T) {
+	p := openPair(t, 2, minute(0), nil)
+	p.post(5, "", false)
+	p.shard.Drain(func(payload []byte) {
+		must(t, p.merger.Apply([]engine.Record{{Payload: payload, Settled: true}}, new(engine.Output)))
+	})
+	p.expect(30, fmt.Sprintf("[00:04, 00:06) FINAL revision=%d:", 1<<32+1))
 }

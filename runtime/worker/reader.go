@@ -49,7 +49,9 @@ type reading struct {
 	held string
 	// flushed is the time of the last frames for all partitions, and hurried of the last for any.
 	flushed, hurried, committed int64
-	payload                     []byte
+	// paused is when a partition was last found too far ahead.
+	paused  int64
+	payload []byte
 }
 
 type partition struct {
@@ -202,12 +204,13 @@ func (r *reading) step(ctx context.Context) error {
 		r.Sched.Wait(ctx, nil, busyPoll)
 		return nil
 	}
-	r.align()
-	batches := r.consumer.Poll(ctx, min(time.Duration(min(r.due(), r.urgentlyDue())-r.Sched.Now().UnixMilli())*time.Millisecond, r.period()))
+	now := r.Sched.Now().UnixMilli()
+	r.align(now)
+	batches := r.consumer.Poll(ctx, r.patience(now))
 	if len(batches) > 0 && !r.awaitCounts(ctx) {
 		return nil
 	}
-	now := r.Sched.Now().UnixMilli()
+	now = r.Sched.Now().UnixMilli()
 	fresh := now-r.seen.at.UnixMilli() < r.staleAfter().Milliseconds()
 	for _, p := range r.partitions {
 		if p.CaughtUp = engine.End; fresh && p.To >= p.bounds.End {
@@ -317,14 +320,29 @@ func (r *reading) checkRoom() error {
 }
 
 // align pauses the partitions that are far ahead of the slowest, whose watermark decides what state can go.
-func (r *reading) align() {
+func (r *reading) align(now int64) {
 	limit := r.slowest.Load() + max(r.timing.Window+r.timing.Lateness, leastLead)
 	for _, p := range r.partitions {
 		if ahead := p.Watermark > limit; ahead != p.ahead {
 			p.ahead = ahead
 			r.consumer.Pause(p.id, ahead)
+			if ahead {
+				r.paused = now
+			}
 		}
 	}
+	if r.paused == now && r.Buffered() {
+		r.FlushMoved(now)
+	}
+}
+
+// patience returns how long to wait for records. A pause mostly ends once the shards have read the last frames.
+func (r *reading) patience(now int64) time.Duration {
+	wait := min(r.due(), r.urgentlyDue()) - now
+	if slices.ContainsFunc(r.partitions, func(p *partition) bool { return p.ahead }) {
+		wait = min(wait, max(now-r.paused, urgentLinger))
+	}
+	return min(time.Duration(wait)*time.Millisecond, r.period())
 }
 
 func (r *reading) post() {

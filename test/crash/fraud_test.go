@@ -4,11 +4,14 @@ package crash
 
 import (
 	"cmp"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/workload/swipes"
 )
@@ -65,4 +68,46 @@ func TestEachSwipeGetsOneDecisionThroughKillsAndARestore(t *testing.T) {
 	if policy, retention := settings["cleanup.policy"], settings["retention.ms"]; policy != "delete" || retention != "604800000" {
 		t.Errorf("the topic has the policy %q and a retention of %q ms", policy, retention)
 	}
+}
+
+func TestARestoreDecidesTheSwipesThatStillLackADecision(t *testing.T) {
+	t.Parallel()
+	p, g := shared.NewPipeline(t, rig.Options{Workers: 1}), swipes.NewGenerator(swipes.Options{Cards: 100})
+	p.Become("FraudPipeline", "fields: {arrivalTime: received_at}, sinks: [{postgres: {connection: {name: postgres, key: url}, table: decisions}}]")
+	rig.Must(t, shared.Kafka.CreateTopic(t.Context(), p.Topic(), int32(g.Partitions()), nil))
+	producer, now := p.Producer(), time.Now().Add(-time.Hour)
+	expectDecisions := func(want int64) {
+		t.Helper()
+		p.Await("the decisions", func() error {
+			got, err := rig.Query[int64](p, "SELECT count(*) FROM decisions")
+			return cmp.Or(err, rig.Expect(slices.Equal(got, []int64{want}), "there are %v, not %d", got, want))
+		})
+	}
+	p.Start()
+	generation := p.AwaitReady().Generation
+	empty := p.Savepoint("empty")
+
+	// A mistyped path makes every swipe invalid, and is rolled back.
+	p.Config.Fraud.Fields.Latitude = "latitude"
+	p.Publish()
+	p.AwaitStatus("the edit", func(s control.Status) bool { return s.Generation > generation && s.Ready })
+	rig.Must(t, producer.ProduceSync(t.Context(), g.ForKafka(p.Topic(), 500, now, time.Minute)...).FirstErr())
+	p.AwaitRecords(500)
+	p.AwaitCheckpoints()
+	p.Config.Fraud.Fields.Latitude = "lat"
+	p.Restore(empty)
+	expectDecisions(500)
+
+	// The database goes back to before those decisions.
+	p.Await("the merger's checkpoint", func() error {
+		_, state := p.Checkpoint(p.Merger())
+		return rig.Expect(state.Emitted > 0, "it has no rows")
+	})
+	p.Kill()
+	_, err := rig.Query[int64](p, `WITH lost AS (DELETE FROM decisions) UPDATE tidemark_marks SET input_offset = 0 RETURNING input_offset`)
+	rig.Must(t, err)
+	p.Start()
+	p.AwaitProblem(string(fault.SinkIncompatible), "restore a savepoint")
+	p.Restore(empty)
+	expectDecisions(500)
 }

@@ -199,12 +199,13 @@ spec:
                 - '*correlation*'
                 - '*request*id*'
                 - '*reply*'
-                - '*trace*'
+                - trace*
+                - '*trace*id'
                 - b3
                 - x-b3-*
                 description: |-
                   CorrelationHeaders names the Kafka headers that a swipe passes on to its decision or side output. Case is
-                  ignored, and * stands for any text.
+                  ignored, and * stands for any text. A header that would take them past 16 KiB is left out.
                 items:
                   maxLength: 256
                   minLength: 1

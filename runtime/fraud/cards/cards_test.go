@@ -174,11 +174,28 @@ func TestAFullHistoryIsThinnedWhereItIsDensest(t *testing.T) {
 		h.add(key, Fix{Time: 3_000_000 + i})
 	}
 	got := h.fixes(key)
-	if len(got) != MaxFixes || !slices.Equal(got[:3], sparse) || got[3].Time != 3_000_000 || got[MaxFixes-1].Time != 3_000_000+10*MaxFixes-1 {
+	if len(got) > MaxFixes || len(got) < MaxFixes*3/4 || !slices.Equal(got[:3], sparse) || got[3].Time != 3_000_000 || got[len(got)-1].Time != 3_000_000+10*MaxFixes-1 {
 		t.Errorf("got %v", got)
 	}
 	if size, _ := h.Size(); size > MaxFixes*(historyAt+MaxFixes*FixBytes) {
 		t.Errorf("one card takes %d bytes of the table", size)
+	}
+}
+
+func TestHopsDoNotHideWhereTheyBegan(t *testing.T) {
+	const stay = 20 * 60_000
+	for _, hop := range []int32{Degree / 1000, Degree / 50, Degree * 7 / 10} {
+		h, key := newHarness(t, 1<<20), keyOf(0)
+		for i := range int64(MaxFixes) {
+			h.add(key, Fix{Time: i*stay - i*i}) // The last of the stays is the shortest.
+		}
+		left := h.fixes(key)[MaxFixes-1].Time
+		for i := int32(1); i <= min(1000, 60*Degree/hop); i++ {
+			h.add(key, Fix{Time: left + int64(i), Latitude: i * hop})
+		}
+		if !slices.ContainsFunc(h.fixes(key), func(f Fix) bool { return f.Time >= left && f.Latitude < Degree/10 }) {
+			t.Errorf("hops of %d leave %v", hop, h.fixes(key))
+		}
 	}
 }
 

@@ -58,24 +58,37 @@ func (h History) Through(time int64) int {
 
 func (h History) after(time int64) History { return h[h.Through(time)*FixBytes:] }
 
-// appendWith appends the history with one more fix.
-//
-// A full history loses the fix whose neighbours are closest in time, and never its first or last. The card could
-// travel between any two of its fixes, so those neighbours say nearly all that the lost one did.
+// appendWith appends the history with one more fix, thinned if it would have more than MaxFixes.
 func (h History) appendWith(dst []byte, fix Fix) []byte {
 	start, at := len(dst), h.Through(fix.Time)*FixBytes
 	dst = append(fix.Append(append(dst, h[:at]...)), h[at:]...)
-	if h = dst[start:]; h.Len() <= MaxFixes {
-		return dst
+	if h = dst[start:]; h.Len() > MaxFixes {
+		h = h.thin()
 	}
-	gap := func(i int) int64 { return h.At(i+1).Time - h.At(i-1).Time }
-	spare := 1
-	for i := 2; i < h.Len()-1; i++ {
-		if gap(i) < gap(spare) {
-			spare = i
+	return dst[:start+len(h)]
+}
+
+// thin drops a quarter of the fixes, never the first or the last: those that come soon after one neighbour and lie
+// close to the other, which then say nearly all that they did. Dropping one at a time would let each of a series of
+// small hops replace the one before, and so hide where they began.
+func (h History) thin() History {
+	// A degree weighs as much as a day, in milliseconds, so a change of place outlasts any number of repeats.
+	const unitMillis = 24 * 3_600_000 / Degree
+	worth := func(i int) int64 {
+		fix, next := h.At(i), h.At(i+1)
+		north, east := int64(next.Latitude)-int64(fix.Latitude), int64(next.Longitude)-int64(fix.Longitude)
+		return fix.Time - h.At(i-1).Time + (max(north, -north)+max(east, -east))*unitMillis
+	}
+	for h.Len() > MaxFixes*3/4 {
+		spare, least := 1, worth(1)
+		for i := 2; i < h.Len()-1; i++ {
+			if w := worth(i); w < least {
+				spare, least = i, w
+			}
 		}
+		h = slices.Delete(h, spare*FixBytes, (spare+1)*FixBytes)
 	}
-	return slices.Delete(dst, start+spare*FixBytes, start+(spare+1)*FixBytes)
+	return h
 }
 
 // A record is the two halves of a card's key, the number of its fixes, and their history. It is never empty.

@@ -53,7 +53,7 @@ func (m *merger) close(through int64) {
 	m.counts.Forget(m.timing.WindowEnd(through) - m.size)
 }
 
-func (m *merger) combine(kind int64, in *wire.Reader, settled bool, _ *engine.Output) error {
+func (m *merger) combine(kind int64, in *wire.Reader, _ bool, _ *engine.Output) error {
 	m.unchanged = false
 	switch kind {
 	case kindCounts:
@@ -65,8 +65,8 @@ func (m *merger) combine(kind int64, in *wire.Reader, settled bool, _ *engine.Ou
 		return m.counts.Add(start, in.Rest())
 	case kindNewest:
 		m.newest = max(m.newest, in.Int())
-		// The last generation may have made this window EARLY since its checkpoint, even without any counts.
-		if end := m.timing.WindowEnd(m.newest); settled && end > m.closedThrough {
+		// Until the first tick this may be a carried frame, whose window the last generation made EARLY without any counts.
+		if end := m.timing.WindowEnd(m.newest); m.tick == 0 && m.generation > 1 && end > m.closedThrough {
 			m.estimate(end)
 		}
 	default:

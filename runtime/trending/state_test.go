@@ -124,7 +124,7 @@ func TestACarriedFrameMayHaveMadeAnEmptyWindowEarly(t *testing.T) {
 	p := openPair(t, 2, minute(0), nil)
 	p.post(5, "", false)
 	p.shard.Drain(func(payload []byte) {
-		must(t, p.merger.Apply([]engine.Record{{Payload: payload, Settled: true}}, new(engine.Output)))
+		must(t, p.merger.Apply([]engine.Record{{Payload: payload}}, new(engine.Output)))
 	})
 	p.expect(30, fmt.Sprintf("[00:04, 00:06) FINAL revision=%d:", 1<<32+1))
 }

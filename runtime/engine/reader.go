@@ -7,7 +7,7 @@ import (
 )
 
 // FrameBytes is the usual size at which a reader sends its frames whatever the time.
-const FrameBytes = 192 << 10
+const FrameBytes = 64 << 10
 
 // A shard may send all of a frame's records on to side outputs, each with its position and its topic's name.
 // That, its buffer and one large record must fit in a message, so long names make frames smaller.

@@ -119,7 +119,7 @@ func (o *opener) sinks(ctx context.Context) ([]sink.Sink, error) {
 			if err != nil {
 				return nil, err
 			}
-			prefix := o.config.Namespace + "/" + o.config.Name + "/"
+			prefix := o.config.FilesPrefix()
 			o.closers = append(o.closers, closeRoot)
 			sinks = append(sinks, objectsink.New(store.Sub(root, prefix), bucket.Join(spec.Files.URL, prefix), outputs))
 		}

@@ -118,5 +118,8 @@ func (c *Config) Pipeline() *v1alpha1.PipelineSpec {
 // StatePrefix is where the pipeline's state lives below checkpoints.url.
 func (c *Config) StatePrefix() string { return c.Namespace + "/" + c.Kind() + "/" + c.Name + "/" }
 
+// FilesPrefix is where a files sink writes below its URL. It lies outside every StatePrefix, so the two can share a URL.
+func (c *Config) FilesPrefix() string { return c.Namespace + "/" + c.Name + "." + c.Kind() + "/" }
+
 // Identity names the pipeline's consumer group, and by default its exchange topic.
 func (c *Config) Identity() string { return "tidemark." + c.Namespace + "." + c.Kind() + "." + c.Name }

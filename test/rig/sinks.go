@@ -26,7 +26,7 @@ func (p *Pipeline) Rows(sink v1alpha1.Sink, output string) ([][]byte, error) {
 	case sink.Kafka != nil:
 		return Kcat(ctx, cmp.Or(sink.Kafka.Cluster, &p.Config.Pipeline().Kafka).Brokers, nameOf(sink.Kafka.Topic, ".", output))
 	}
-	files := store.Sub(p.open(sink.Files.URL), p.Config.Namespace+"/"+p.Config.Name+"/"+output+"/")
+	files := store.Sub(p.open(sink.Files.URL), p.Config.FilesPrefix()+output+"/")
 	keys, err := files.List(ctx, "")
 	var text []byte
 	for _, key := range keys {

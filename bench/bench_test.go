@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"tidemark.dev/tidemark/api/manifest"
-	"tidemark.dev/tidemark/bench/measure"
+	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/rig"
 )
 

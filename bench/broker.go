@@ -17,7 +17,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark.dev/tidemark/bench/measure"
+	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/servers"
 	"tidemark.dev/tidemark/test/workload"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"tidemark.dev/tidemark/bench/measure"
+	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/servers"
 )

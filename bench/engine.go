@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"tidemark.dev/tidemark/api/manifest"
-	"tidemark.dev/tidemark/bench/measure"
 	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/servers"
 	"tidemark.dev/tidemark/test/workload"

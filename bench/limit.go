@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"tidemark.dev/tidemark/bench/measure"
+	"tidemark.dev/tidemark/test/measure"
 )
 
 type limitRun struct {

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"tidemark.dev/tidemark/bench/measure"
+	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/rig"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"tidemark.dev/tidemark/bench/measure"
+	"tidemark.dev/tidemark/test/measure"
 )
 
 type scaleRun struct {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark.dev/tidemark/bench/measure"
+	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/workload"
 )

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"tidemark.dev/tidemark/bench/measure"
 	"tidemark.dev/tidemark/test/formats"
+	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/workload"
 )

@@ -17,9 +17,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
-	"tidemark.dev/tidemark/bench/measure"
 	"tidemark.dev/tidemark/runtime/control"
 	"tidemark.dev/tidemark/test/formats"
+	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/servers"
 	"tidemark.dev/tidemark/test/workload"

@@ -61,6 +61,8 @@ func BenchmarkFraudLatency(b *testing.B) {
 	}
 	p.AwaitRecords(*swipeCards)
 	p.AwaitCheckpoints()
+	loading := p.Workers[0].CPU()
+	b.ReportMetric(float64(loading.Microseconds())/float64(*swipeCards), "µs-CPU/loaded")
 
 	period := time.Second / time.Duration(*swipeRate)
 	warm, all := int(*swipeWarmUp/period), int((*swipeWarmUp+*swipeDuration)/period)
@@ -81,6 +83,7 @@ func BenchmarkFraudLatency(b *testing.B) {
 		}
 	}
 	measured := (<-latencies)[warm:]
+	b.ReportMetric((p.Workers[0].CPU()-loading).Seconds()/time.Since(began).Seconds(), "cores")
 	if status, err := p.Status(); err != nil || len(status.Savepoints) != 1 || !status.Savepoints[0].Done {
 		b.Errorf("the savepoint did not fall within the measurement: %+v, %v", status.Savepoints, err)
 	}

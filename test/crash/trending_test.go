@@ -122,6 +122,7 @@ func BenchmarkTrendingIntoRedis(b *testing.B) {
 	}
 	rig.Must(b, producer.Flush(b.Context()))
 	b.ReportMetric(float64(g.Posts())/time.Since(began).Seconds(), "posts/s")
+	b.ReportMetric(p.Workers[0].CPU().Seconds()/time.Since(began).Seconds(), "cores")
 	b.ReportMetric(float64(lags[1])/float64(*postRate), "s-behind-early")
 	b.ReportMetric(float64(lags[3])/float64(*postRate), "s-behind-late")
 

@@ -2,15 +2,14 @@ package rig
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"tidemark.dev/tidemark/runtime/control"
+	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/servers"
 )
 
@@ -119,13 +118,18 @@ func (w *Worker) Log() string { return w.process.Output() }
 func (w *Worker) PeakMemory() int64 {
 	t := w.pipeline.t
 	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.PID()))
+	_, peak, err := measure.Memory(w.PID())
 	Must(t, err)
-	_, figure, _ := strings.Cut(string(status), "VmHWM:")
-	var kib int64
-	_, err = fmt.Sscan(figure, &kib)
+	return peak
+}
+
+// CPU returns the user and system time of the latest process so far.
+func (w *Worker) CPU() time.Duration {
+	t := w.pipeline.t
+	t.Helper()
+	used, err := measure.CPU(w.PID())
 	Must(t, err)
-	return kib << 10
+	return used
 }
 
 // Status asks the worker for its status.

@@ -93,9 +93,9 @@ var mutants = []mutant{
 		{"sink/kafkasink/sink.go", "\tmark, err := claimed()\n\tif err == nil {", "if err == nil {"}}},
 
 	{rule: 10, name: "the exchange has no cap", edits: []edit{
-		{"worker/reader.go", "case r.meter.bytes() >", "case false && r.meter.bytes() >"}}},
+		{"worker/reader_pace.go", "case r.meter.bytes() >", "case false && r.meter.bytes() >"}}},
 	{rule: 10, name: "a partition may run any way ahead", edits: []edit{
-		{"worker/reader.go", "r.consumer.Pause(p.id, ahead)", ""}}},
+		{"worker/reader_pace.go", "r.consumer.Pause(p.id, ahead)", ""}}},
 	{rule: 10, name: "unclean elections are allowed", pkg: "runtime/exchange/kafkaexchange", test: "TestEnsureCreatesASafeTopic", edits: []edit{
 		{"kafka/create.go", `"unclean.leader.election.enable": new("false")`, `"unclean.leader.election.enable": new("true")`}}},
 

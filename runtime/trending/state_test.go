@@ -97,7 +97,9 @@ func TestASuccessorEndsTheWindowsThatWereLeftEarly(t *testing.T) {
 func TestTheCurrentWindowOfACheckpointMayHaveBeenEarly(t *testing.T) {
 	old := openPair(t, 1, engine.None, nil)
 	old.post(5, "", false)
-	old.shard.Drain(func(payload []byte) { must(t, old.merger.Apply([]engine.Record{{Payload: payload}}, new(engine.Output))) })
+	old.shard.Drain(func(payload []byte) {
+		must(t, old.merger.Apply([]engine.Record{{Payload: payload}}, new(engine.Output)))
+	})
 	openPair(t, 2, minute(0), old.save(old.merger)).expect(30, fmt.Sprintf("[00:04, 00:06) FINAL revision=%d:", 1<<32+1))
 }
 

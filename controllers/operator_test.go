@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"tidemark.dev/tidemark/api/v1alpha1"
+	"tidemark.dev/tidemark/test/measure"
 )
 
 var update = flag.Bool("update", false, "render config/operator/operator.yaml from the chart")
@@ -103,13 +103,11 @@ func TestTwoHundredPipelines(t *testing.T) {
 		}
 	}
 
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", operator.PID()))
+	_, peak, err := measure.Memory(operator.PID())
 	must(t, err)
-	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s+(\d+) kB`).FindSubmatch(status)[1]))
-	must(t, err)
-	t.Logf("peak resident memory: %d MiB; now %s", peak>>10, regexp.MustCompile(`Rss(Anon|File).*`).FindAll(status, -1))
-	if peak>>10 >= 150 {
-		t.Errorf("the operator took %d MiB", peak>>10)
+	t.Logf("peak resident memory: %d MiB", peak>>20)
+	if peak>>20 >= 150 {
+		t.Errorf("the operator took %d MiB", peak>>20)
 	}
 }
 

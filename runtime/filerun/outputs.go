@@ -2,10 +2,12 @@ package filerun
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"tidemark.dev/tidemark/runtime/sink"
 )
@@ -13,10 +15,25 @@ import (
 // outputs appends rows to one JSON Lines file for each output.
 type outputs []*output
 
+// aheadBytes is how much a file grows before the disk is set to work on it. A checkpoint then has little to wait for.
+const aheadBytes = 32 << 20
+
 type output struct {
 	file   *os.File
 	writer *bufio.Writer
-	size   int64
+	// size counts what is buffered too, and started is the size when the disk was last set to work.
+	size, started int64
+
+	// syncing guards failed, which is kept because the kernel reports a lost write only once.
+	syncing sync.Mutex
+	failed  error
+}
+
+// syncAndUnlock needs syncing to be locked.
+func (o *output) syncAndUnlock() error {
+	defer o.syncing.Unlock()
+	o.failed = cmp.Or(o.failed, o.file.Sync())
+	return o.failed
 }
 
 func outputPath(dir string, o sink.Output) string { return filepath.Join(dir, o.Name+".jsonl") }
@@ -56,7 +73,10 @@ func (files outputs) write(rows []sink.Row) error {
 		if _, err := o.writer.Write(append(append(o.writer.AvailableBuffer(), row.Value...), '\n')); err != nil {
 			return err
 		}
-		o.size += int64(len(row.Value)) + 1
+		if o.size += int64(len(row.Value)) + 1; o.size-o.started >= aheadBytes && o.syncing.TryLock() {
+			o.started = o.size
+			go func() { _ = o.syncAndUnlock() }() // The next checkpoint returns the error.
+		}
 	}
 	return nil
 }
@@ -71,7 +91,8 @@ func (files outputs) flush() (sizes []int64, err error) {
 
 func (files outputs) sync() (err error) {
 	for _, o := range files {
-		err = errors.Join(err, o.file.Sync())
+		o.syncing.Lock()
+		err = errors.Join(err, o.syncAndUnlock())
 	}
 	return err
 }

@@ -1,12 +1,19 @@
 package revenue
 
-import "tidemark.dev/tidemark/runtime/wire"
+import (
+	"bytes"
+	"hash/maphash"
+
+	"tidemark.dev/tidemark/runtime/wire"
+)
 
 // buffer is a shard's verdict.Buffer.
 type buffer struct {
-	// groups is keyed by window start and dimensions. Empty ones are kept for reuse.
-	groups  map[string]*partial
-	touched []*partial
+	// groups are in the order of first use. Their keys, a window's start and the dimensions, lie in keys, and
+	// byHash finds them. With many groups nearly every event makes a new one, which this way allocates nothing.
+	groups []partial
+	keys   []byte
+	byHash map[uint64]int
 	// tallies are in the order of first use, and recent is the last one used.
 	tallies   []*bookedTally
 	byBooking map[booking]*bookedTally
@@ -18,7 +25,7 @@ type buffer struct {
 }
 
 type partial struct {
-	key string
+	from, to int
 	sum
 }
 
@@ -28,21 +35,23 @@ const (
 	sumBytes = 24
 	// tallyBytes stands for the size of a tally's payload.
 	tallyBytes = 48
-	// keptGroups bounds the empty groups kept for reuse.
-	keptGroups = 1 << 12
 )
 
+var groupSeed = maphash.MakeSeed()
+
 func (b *buffer) add(key []byte, more sum) {
-	group := b.groups[string(key)]
-	if group == nil {
-		group = &partial{key: string(key)}
-		b.groups[group.key] = group
+	for hash := maphash.Bytes(groupSeed, key); ; hash++ {
+		i, taken := b.byHash[hash]
+		if !taken {
+			b.byHash[hash] = len(b.groups)
+			b.groups = append(b.groups, partial{from: len(b.keys), to: len(b.keys) + len(key), sum: more})
+			b.keys, b.bytes = append(b.keys, key...), b.bytes+sumBytes+len(key)
+			return
+		} else if group := &b.groups[i]; bytes.Equal(b.keys[group.from:group.to], key) {
+			group.add(more)
+			return
+		}
 	}
-	if group.count == 0 {
-		b.touched = append(b.touched, group)
-		b.bytes += sumBytes + len(key)
-	}
-	group.add(more)
 }
 
 func (b *buffer) tally(at booking) *tally {
@@ -63,8 +72,8 @@ func (b *buffer) Each(emit func(payload []byte)) {
 		b.scratch = wire.AppendUint(append(b.scratch[:0], kindFound), b.found)
 		emit(b.scratch)
 	}
-	for _, group := range b.touched {
-		b.scratch = append(group.append(append(b.scratch[:0], kindSum)), group.key...)
+	for _, group := range b.groups {
+		b.scratch = append(group.append(append(b.scratch[:0], kindSum)), b.keys[group.from:group.to]...)
 		emit(b.scratch)
 	}
 	for _, t := range b.tallies {
@@ -74,15 +83,10 @@ func (b *buffer) Each(emit func(payload []byte)) {
 }
 
 func (b *buffer) Reset() {
-	for _, group := range b.touched {
-		group.sum = sum{}
-	}
-	if len(b.groups) > keptGroups {
-		clear(b.groups)
-	}
+	clear(b.byHash)
 	clear(b.byBooking)
 	b.tallies, b.recent = b.tallies[:0], nil
-	b.touched, b.found, b.bytes = b.touched[:0], 0, 0
+	b.groups, b.keys, b.found, b.bytes = b.groups[:0], b.keys[:0], 0, 0
 }
 
 func (b *buffer) Restore(kind int64, in *wire.Reader) {

@@ -34,7 +34,7 @@ func statusGauges(cache client.Reader) *gauges.Collector {
 			err := cache.List(ctx, list)
 			if err == nil {
 				err = meta.EachListItem(list, func(object runtime.Object) error {
-					measure(kind.Name, object.(v1alpha1.Pipeline), savepoints.Items, gauge)
+					setGauges(kind.Name, object.(v1alpha1.Pipeline), savepoints.Items, gauge)
 					return nil
 				})
 			}
@@ -46,7 +46,7 @@ func statusGauges(cache client.Reader) *gauges.Collector {
 	}}
 }
 
-func measure(kind string, pipeline v1alpha1.Pipeline, savepoints []v1alpha1.Savepoint, gauge gauges.Set) {
+func setGauges(kind string, pipeline v1alpha1.Pipeline, savepoints []v1alpha1.Savepoint, gauge gauges.Set) {
 	gauge = gauge.With(pipeline.GetNamespace(), kind, pipeline.GetName())
 	spec, status := pipeline.Shared()
 	for _, c := range status.Conditions {

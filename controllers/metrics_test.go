@@ -30,7 +30,7 @@ func TestASuspendedPipelineRaisesNoAlert(t *testing.T) {
 	} {
 		p.Spec.Suspend = suspend
 		var got []string
-		measure("K", p, savepoints, func(desc *prometheus.Desc, value float64, labels ...string) {
+		setGauges("K", p, savepoints, func(desc *prometheus.Desc, value float64, labels ...string) {
 			if desc == savepointMetric {
 				value = math.Round(value / time.Hour.Seconds())
 			}

@@ -34,6 +34,8 @@ check-generated:
 	$(MAKE) --no-print-directory generate; \
 	diff <(echo "$$before") <($(CHECKSUMS)) || { echo "These generated files were out of date; commit them." >&2; exit 1; }
 
+# The cache names files by their paths, so one that checkouts share reports on the wrong, or a deleted, copy.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/dist/lint-cache
 lint:
 	hack/install.sh lint
 	"$(TIDEMARK_TOOLS)/lint/bin/golangci-lint" run $(PACKAGES)

@@ -1,19 +1,16 @@
 package revenue
 
 import (
-	"bytes"
-	"hash/maphash"
+	"github.com/zeebo/xxh3"
 
+	"tidemark.dev/tidemark/runtime/keyed"
 	"tidemark.dev/tidemark/runtime/wire"
 )
 
 // buffer is a shard's verdict.Buffer.
 type buffer struct {
-	// groups are in the order of first use. Their keys, a window's start and the dimensions, lie in keys, and
-	// byHash finds them. With many groups nearly every event makes a new one, which this way allocates nothing.
-	groups []partial
-	keys   []byte
-	byHash map[uint64]int
+	// groups is keyed by window start and dimensions.
+	groups keyed.Table[sum]
 	// tallies are in the order of first use, and recent is the last one used.
 	tallies   []*bookedTally
 	byBooking map[booking]*bookedTally
@@ -24,11 +21,6 @@ type buffer struct {
 	scratch []byte
 }
 
-type partial struct {
-	from, to int
-	sum
-}
-
 const (
 	windowStartBytes = 8
 	// sumBytes stands for the size of a sum's payload without its key.
@@ -37,21 +29,12 @@ const (
 	tallyBytes = 48
 )
 
-var groupSeed = maphash.MakeSeed()
-
 func (b *buffer) add(key []byte, more sum) {
-	for hash := maphash.Bytes(groupSeed, key); ; hash++ {
-		i, taken := b.byHash[hash]
-		if !taken {
-			b.byHash[hash] = len(b.groups)
-			b.groups = append(b.groups, partial{from: len(b.keys), to: len(b.keys) + len(key), sum: more})
-			b.keys, b.bytes = append(b.keys, key...), b.bytes+sumBytes+len(key)
-			return
-		} else if group := &b.groups[i]; bytes.Equal(b.keys[group.from:group.to], key) {
-			group.add(more)
-			return
-		}
+	group, isNew := b.groups.Put(xxh3.Hash(key), key)
+	if isNew {
+		b.bytes += sumBytes + len(key)
 	}
+	group.add(more)
 }
 
 func (b *buffer) tally(at booking) *tally {
@@ -72,8 +55,8 @@ func (b *buffer) Each(emit func(payload []byte)) {
 		b.scratch = wire.AppendUint(append(b.scratch[:0], kindFound), b.found)
 		emit(b.scratch)
 	}
-	for _, group := range b.groups {
-		b.scratch = append(group.append(append(b.scratch[:0], kindSum)), b.keys[group.from:group.to]...)
+	for _, group := range b.groups.Entries {
+		b.scratch = append(group.Value.append(append(b.scratch[:0], kindSum)), b.groups.Key(&group)...)
 		emit(b.scratch)
 	}
 	for _, t := range b.tallies {
@@ -83,10 +66,10 @@ func (b *buffer) Each(emit func(payload []byte)) {
 }
 
 func (b *buffer) Reset() {
-	clear(b.byHash)
+	b.groups.Reset()
 	clear(b.byBooking)
 	b.tallies, b.recent = b.tallies[:0], nil
-	b.groups, b.keys, b.found, b.bytes = b.groups[:0], b.keys[:0], 0, 0
+	b.found, b.bytes = 0, 0
 }
 
 func (b *buffer) Restore(kind int64, in *wire.Reader) {

@@ -38,7 +38,7 @@ type sighting struct {
 func (r *Rules) OpenShard(origin engine.Origin, saved []byte, disk engine.Disk) (engine.ShardLogic, error) {
 	s := &shard{Rules: r, watermark: engine.None}
 	s.Judge = verdict.Judge{Origin: origin, Timing: r.timing, Retention: r.retention, Invalid: Invalid, Own: &s.buffer}
-	s.byHash, s.byBooking = map[uint64]int{}, map[booking]*bookedTally{}
+	s.byBooking = map[booking]*bookedTally{}
 	in := wire.NewReader(saved)
 	if saved != nil {
 		s.watermark, s.lastStart, s.unplaced = in.Int(), in.Int(), readTally(&in)

@@ -26,8 +26,8 @@ type summary struct {
 
 // offer takes a key with its whole count.
 func (s *summary) offer(e *entry, from *Table, headSize int) {
-	if e.count > s.bound {
-		if s.head.add(e.hash, from.key(e), e.count); len(s.head.entries) > 4*headSize {
+	if e.Value > s.bound {
+		if s.head.add(e.Hash, from.Key(e), e.Value); len(s.head.Entries) > 4*headSize {
 			s.trim(headSize)
 		}
 	}
@@ -35,17 +35,17 @@ func (s *summary) offer(e *entry, from *Table, headSize int) {
 
 func (s *summary) trim(headSize int) {
 	all := s.head
-	if len(all.entries) <= headSize {
+	if len(all.Entries) <= headSize {
 		return
 	}
-	counts := make([]int64, len(all.entries))
-	for i, e := range all.entries {
-		counts[i] = e.count
+	counts := make([]int64, len(all.Entries))
+	for i, e := range all.Entries {
+		counts[i] = e.Value
 	}
 	slices.Sort(counts)
 	s.head, s.bound = Table{}, counts[len(counts)-1-headSize]
-	for i := range all.entries {
-		s.offer(&all.entries[i], &all, headSize)
+	for i := range all.Entries {
+		s.offer(&all.Entries[i], &all, headSize)
 	}
 }
 
@@ -58,14 +58,14 @@ type fresh struct {
 	sorted     []entry
 }
 
-func (f *fresh) len() int { return len(f.entries) }
+func (f *fresh) len() int { return len(f.Entries) }
 
 func (f *fresh) summary(headSize int) (*summary, error) {
 	if !f.summarised {
 		// Counts only rise, so the last bound excludes nothing that belongs in the head.
 		f.summed.head.Reset()
-		for i := range f.entries {
-			f.summed.offer(&f.entries[i], &f.Table, headSize)
+		for i := range f.Entries {
+			f.summed.offer(&f.Entries[i], &f.Table, headSize)
 		}
 		f.summed.trim(headSize)
 		f.summarised = true
@@ -73,7 +73,7 @@ func (f *fresh) summary(headSize int) (*summary, error) {
 	return &f.summed, nil
 }
 
-func (f *fresh) lookUp(hash uint64, key []byte) (int64, error) { return f.count(hash, key), nil }
+func (f *fresh) lookUp(hash uint64, key []byte) (int64, error) { return f.Get(hash, key), nil }
 
 func (f *fresh) read() cursor {
 	if f.sorted == nil {
@@ -81,8 +81,8 @@ func (f *fresh) read() cursor {
 	}
 	rest := f.sorted
 	return func(through uint64, to *Table) error {
-		for ; len(rest) > 0 && rest[0].hash <= through; rest = rest[1:] {
-			to.add(rest[0].hash, f.key(&rest[0]), rest[0].count)
+		for ; len(rest) > 0 && rest[0].Hash <= through; rest = rest[1:] {
+			to.add(rest[0].Hash, f.Key(&rest[0]), rest[0].Value)
 		}
 		return nil
 	}

@@ -90,12 +90,12 @@ func (s *Store) Add(start int64, encoded []byte) error {
 		to.fresh, s.memory = new(fresh), s.memory+slideBytes
 	}
 	f := to.fresh
-	before := f.memory()
+	before := f.Memory()
 	f.summarised, f.sorted = false, nil
 	if err := Each(encoded, func(key []byte, count int64) { f.Add(key, count) }); err != nil {
 		return err
 	}
-	if s.memory += f.memory() - before; s.memory > s.limit {
+	if s.memory += f.Memory() - before; s.memory > s.limit {
 		return s.spill()
 	}
 	return nil
@@ -107,7 +107,7 @@ func (s *Store) Forget(before int64) {
 	n := s.search(s.forgotten)
 	for _, gone := range s.slides[:n] {
 		if gone.fresh != nil {
-			s.memory -= slideBytes + gone.fresh.memory()
+			s.memory -= slideBytes + gone.fresh.Memory()
 		}
 		for _, stored := range gone.stored {
 			stored.(*section).index = nil // Its file may live on for other slides.

@@ -32,13 +32,13 @@ type ranking struct {
 }
 
 func (r *ranking) offer(t *Table, bonus int64) {
-	for i := range t.entries {
-		e := &t.entries[i]
-		count := e.count + bonus
-		if count < r.last.Count || count == r.last.Count && string(t.key(e)) > r.last.Key {
+	for i := range t.Entries {
+		e := &t.Entries[i]
+		count := e.Value + bonus
+		if count < r.last.Count || count == r.last.Count && string(t.Key(e)) > r.last.Key {
 			continue
 		}
-		if r.best = append(r.best, Count{string(t.key(e)), count}); len(r.best) >= 2*r.size {
+		if r.best = append(r.best, Count{string(t.Key(e)), count}); len(r.best) >= 2*r.size {
 			r.last = r.sorted()[r.size-1]
 		}
 	}
@@ -84,9 +84,9 @@ func (s *Store) topOfHeads(parts []part) (top []Count, proven bool, err error) {
 			return nil, false, err
 		}
 		head, bound := &summaries[i].head, summaries[i].bound
-		for j := range head.entries {
-			e := &head.entries[j]
-			s.above.add(e.hash, head.key(e), e.count-bound)
+		for j := range head.Entries {
+			e := &head.Entries[j]
+			s.above.add(e.Hash, head.Key(e), e.Value-bound)
 		}
 		unseen += bound
 	}
@@ -106,13 +106,13 @@ func (s *Store) topOfHeads(parts []part) (top []Count, proven bool, err error) {
 		top = slices.Insert(top, at, exact)
 		top = top[:min(len(top), s.top)]
 	}
-	return top, len(s.above.entries) <= candidates.size && (unseen == 0 || beaten(Count{Count: unseen})), nil
+	return top, len(s.above.Entries) <= candidates.size && (unseen == 0 || beaten(Count{Count: unseen})), nil
 }
 
 func countIn(parts []part, summaries []*summary, key []byte) (total int64, err error) {
 	hash := xxh3.Hash(key)
 	for i, p := range parts {
-		count := summaries[i].head.count(hash, key)
+		count := summaries[i].head.Get(hash, key)
 		if count == 0 && summaries[i].bound > 0 {
 			if count, err = p.lookUp(hash, key); err != nil {
 				return 0, err

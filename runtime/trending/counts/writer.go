@@ -51,15 +51,15 @@ func (w *writer) add(t *Table) error {
 	w.sorted = t.byHash(w.sorted)
 	for i := range w.sorted {
 		e := &w.sorted[i]
-		if len(w.block) >= blockBytes && e.hash != w.lastHash {
+		if len(w.block) >= blockBytes && e.Hash != w.lastHash {
 			if err := w.endBlock(); err != nil {
 				return err
 			}
 		}
 		if len(w.block) == 0 {
-			w.blocks = append(w.blocks, blockStart{e.hash, w.offset})
+			w.blocks = append(w.blocks, blockStart{e.Hash, w.offset})
 		}
-		w.block, w.lastHash = appendCount(w.block, t.key(e), e.count), e.hash
+		w.block, w.lastHash = appendCount(w.block, t.Key(e), e.Value), e.Hash
 		w.offer(e, t, w.headSize)
 	}
 	w.count += int64(len(w.sorted))

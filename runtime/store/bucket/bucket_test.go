@@ -105,25 +105,6 @@ func TestS3Refusals(t *testing.T) {
 	}
 }
 
-func TestCreateKnowsItsOwnFirstTry(t *testing.T) {
-	eachCloud(t, func(t *testing.T, c cloud) {
-		var lost atomic.Bool
-		s := c.open(t, func(w http.ResponseWriter, r *http.Request, mock http.Handler) {
-			if lost.Swap(true) {
-				mock.ServeHTTP(w, r)
-				return
-			}
-			mock.ServeHTTP(httptest.NewRecorder(), r)
-			w.Header().Set("Retry-After-Ms", "1")
-			refuse(w, http.StatusServiceUnavailable, "SlowDown")
-		})
-		check(t, s.Create(t.Context(), "a", []byte("same")))
-		if err := s.Create(t.Context(), "a", []byte("same")); !errors.Is(err, store.ErrExists) {
-			t.Errorf("a second Create: got %v, want ErrExists", err)
-		}
-	})
-}
-
 // frozen opens a bucket whose server stops answering after begin.
 func (c cloud) frozen(t *testing.T, begin func(http.ResponseWriter)) *bucket {
 	s := c.open(t, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {

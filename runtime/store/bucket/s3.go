@@ -57,7 +57,7 @@ func openS3(ctx context.Context, u *url.URL, keys *v1alpha1.S3Credentials, secre
 	} else if ambient := options.Credentials; ambient != nil && !aws.IsCredentialsProvider(ambient, aws.AnonymousCredentials{}) {
 		options.Credentials = explained(ambient)
 	}
-	options.HTTPClient = transport(options.HTTPClient.Do)
+	options.HTTPClient = awaitConsent(options.HTTPClient)
 	// S3 asks the loser of two simultaneous conditional writes to try again.
 	options.Retryer = retry.AddWithErrorCodes(options.Retryer, "ConditionalRequestConflict")
 	options.DisableLogOutputChecksumValidationSkipped = true
@@ -93,6 +93,17 @@ func useEndpoint(options *s3.Options, endpoint string, query url.Values) error {
 		options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	}
 	return nil
+}
+
+// awaitConsent makes the SDK's "Expect: 100-continue" work: net/http heeds it only if the request names its HTTP
+// version, which the SDK's do not. A server that refuses a large upload under way resets the connection, and its
+// answer can be lost.
+func awaitConsent(client s3.HTTPClient) transport {
+	return func(request *http.Request) (*http.Response, error) {
+		versioned := *request
+		versioned.ProtoMajor, versioned.ProtoMinor = 1, 1
+		return client.Do(&versioned)
+	}
 }
 
 // staticKeys reads the Secret for every request, and so follows a rotation.

@@ -44,6 +44,20 @@ func TestS3(t *testing.T) {
 	t.Run("a wrong key", func(t *testing.T) {
 		wantFault(t, open(t, server.NewBucket(t), "wrong"), fault.AccessDenied, "access is refused")
 	})
+	t.Run("a refusal that comes before the content is sent", func(t *testing.T) {
+		name, content := server.NewBucket(t), make([]byte, partSize)
+		s, stranger := open(t, name, servers.S3SecretKey), open(t, name, "wrong")
+		check(t, s.Create(t.Context(), "a", content))
+		// Whether the answer or the reset reaches the client first is a race.
+		for range 30 {
+			if err := s.Create(t.Context(), "a", content); !errors.Is(err, store.ErrExists) {
+				t.Fatalf("Create: got %v, want ErrExists", err)
+			}
+			if err := stranger.Put(t.Context(), "a", bytes.NewReader(content[1:])); fault.ReasonOf(err) != fault.AccessDenied {
+				t.Fatalf("Put with a wrong key: got %v, want AccessDenied", err)
+			}
+		}
+	})
 	t.Run("a listing of several pages", func(t *testing.T) {
 		const objects = 1010
 		s := fresh(t)

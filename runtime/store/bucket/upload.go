@@ -10,6 +10,7 @@ import (
 
 	"gocloud.dev/blob"
 
+	"tidemark.dev/tidemark/runtime/fault"
 	"tidemark.dev/tidemark/runtime/store"
 )
 
@@ -59,23 +60,26 @@ func (b *bucket) Create(ctx context.Context, key string, content []byte) error {
 		return err
 	}
 	tag := rand.Text()
-	refused := b.upload(ctx, key, bytes.NewReader(content),
+	failure := b.upload(ctx, key, bytes.NewReader(content),
 		&blob.WriterOptions{IfNotExist: true, BufferSize: len(content) + 1, Metadata: map[string]string{writerTag: tag}})
-	if !errors.Is(refused, store.ErrExists) {
-		return refused
+	if failure == nil || fault.ReasonOf(failure) != "" || errors.Is(failure, errStalled) || ctx.Err() != nil {
+		return failure
 	}
-	// The SDK repeats a request whose answer is lost, and is then refused because of its own first try.
-	// Comparing content would not do: two writers may offer the same.
+	// Only the object tells who won. A broken connection loses a refusal as well as a success, and the SDK
+	// then repeats the request and is refused because of its own first try. Comparing content would not do:
+	// two writers may offer the same.
 	existing, err := b.attributes(ctx, key)
 	switch {
+	case err == nil && existing.Metadata[writerTag] == tag:
+		return nil
+	case err == nil:
+		return fmt.Errorf("create %s/%s%s: %w", b.name, b.prefix, key, store.ErrExists)
+	case !errors.Is(failure, store.ErrExists):
+		return failure
 	case errors.Is(err, store.ErrNotFound):
 		return fmt.Errorf("create %s/%s%s: the object was deleted before its writer could be told", b.name, b.prefix, key)
-	case err != nil:
-		return err
-	case existing.Metadata[writerTag] == tag:
-		return nil
 	default:
-		return refused
+		return err
 	}
 }
 

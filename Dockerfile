@@ -9,8 +9,7 @@ ARG VERSION=dev
 RUN --mount=type=cache,target=/root/.cache/go-build \
     install -D -m 644 /etc/ssl/certs/ca-certificates.crt /rootfs/etc/ssl/certs/ca-certificates.crt && \
     install -d -m 1777 /rootfs/tmp && \
-    CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH \
-    go build -ldflags "-s -w -X main.version=$VERSION" -o /rootfs/tidemark ./cmd/tidemark
+    GOOS=linux GOARCH=$TARGETARCH make build VERSION="$VERSION" BINARY=/rootfs/tidemark
 
 FROM scratch
 COPY --from=build /rootfs/ /

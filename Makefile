@@ -13,7 +13,9 @@ CA_ROOTS ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/t
 
 OS ?= $(shell go env GOOS)
 ARCH ?= $(shell go env GOARCH)
-BUILD = go build -ldflags "-s -w -X main.version=$(VERSION)"
+BINARY ?= bin/tidemark
+# The tags leave out parts of gRPC that nothing calls. One of them runs templates, for which the linker keeps every exported method.
+BUILD = go build -tags disable_grpc_modules,grpcnotrace -ldflags "-s -w -X main.version=$(VERSION)" $(BUILDFLAGS)
 DIST = dist
 RELEASE = tidemark_$(VERSION)_$(OS)_$(ARCH)
 SERVER_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' '^//go:build (.* )?servers\b' .)))
@@ -23,7 +25,7 @@ CHECKSUMS = git ls-files -o --exclude-standard; git ls-files -z | xargs -0 sh -c
 .PHONY: build generate check-generated lint vet test test-servers test-e2e bench image release
 
 build:
-	$(BUILD) -o bin/tidemark ./cmd/tidemark
+	$(BUILD) -o "$(BINARY)" ./cmd/tidemark
 
 generate:
 	go generate ./...

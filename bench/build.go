@@ -20,20 +20,20 @@ func run(t testing.TB, command ...string) measure.Usage {
 	return usage
 }
 
-// binary returns the path of tidemark, which it builds on first use.
+// binary returns the path of tidemark, which it builds on first use, as for a release.
 func (b *bench) binary(t testing.TB) string {
 	if b.tidemark == "" {
 		path := filepath.Join(b.dir, "tidemark")
-		run(t, slices.Concat([]string{"go", "build", "-o", path}, b.profilerFlags(t), []string{"./cmd/tidemark"})...)
+		run(t, "make", "build", "BINARY="+path, "BUILDFLAGS="+b.profilerFlags(t))
 		b.tidemark = path
 	}
 	return b.tidemark
 }
 
 // profilerFlags returns the flags that add the package profiler to a build, if it is wanted.
-func (b *bench) profilerFlags(t testing.TB) []string {
+func (b *bench) profilerFlags(t testing.TB) string {
 	if b.profile == "" {
-		return nil
+		return ""
 	}
 	source, overlay := filepath.Join(b.dir, "profiler.go"), filepath.Join(b.dir, "overlay.json")
 	rig.Must(t, os.WriteFile(source, []byte(`package main; import _ "tidemark.dev/tidemark/bench/profiler"`), 0o600))
@@ -42,7 +42,7 @@ func (b *bench) profilerFlags(t testing.TB) []string {
 	rig.Must(t, os.WriteFile(overlay, text, 0o600))
 	rig.Must(t, os.MkdirAll(filepath.Dir(b.profile), 0o755))
 	rig.Must(t, os.Setenv("TIDEMARK_PROFILE", b.profile))
-	return []string{"-overlay", overlay}
+	return fmt.Sprintf("-overlay %q", overlay)
 }
 
 // java returns the command that runs a peer's job, which it compiles on first use. The job works in dir.

@@ -54,6 +54,13 @@ func TestReleaseArchive(t *testing.T) {
 	if output := run(t, home, bare, binary, "--version"); !strings.Contains(output, version) {
 		t.Errorf("the version is %q, want %s", output, version)
 	}
+	// A worker keeps most of its binary resident. The size rises by half if any dependency looks up methods by name.
+	const sizeLimit = 100 << 20
+	if info, err := os.Stat(binary); err != nil {
+		t.Error(err)
+	} else if info.Size() > sizeLimit {
+		t.Errorf("the binary has %d MiB, want at most %d; look for ReflectMethod in the output of the linker's -dumpdep", info.Size()>>20, sizeLimit>>20)
+	}
 	run(t, dir, bare, binary, "validate", "-f", "config/samples/minimal.yaml")
 	runDemo(t, home, bare, binary, "demo")
 }

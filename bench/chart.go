@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"tidemark.dev/tidemark/test/measure"
+	"tidemark.dev/tidemark/bench/results"
 	"tidemark.dev/tidemark/test/rig"
 )
 
@@ -26,7 +26,7 @@ type bar struct {
 
 // chartScenario draws the figures that the scenario kafka last saved.
 func chartScenario(t testing.TB, b *bench) {
-	f, err := measure.Load[kafkaFigures]("kafka")
+	f, err := results.Load[kafkaFigures]("kafka")
 	if err != nil {
 		t.Fatalf("the chart shows the scenario kafka, so run that first: %v", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"tidemark.dev/tidemark/bench/results"
 	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/rig"
 )
@@ -41,7 +42,7 @@ func filesScenario(t testing.TB, b *bench) {
 		runs = append(runs, filesRun{s.name, s.title, records, b.runShape(t, s, records), startups[s.job]})
 	}
 
-	table := measure.Table{{"Input", "Records", "Tidemark: wall s", "CPU s", "Peak MiB", "Flink: wall s", "CPU s", "Peak MiB", "Tidemark's lead: wall", "CPU"}}
+	table := results.Table{{"Input", "Records", "Tidemark: wall s", "CPU s", "Peak MiB", "Flink: wall s", "CPU s", "Peak MiB", "Tidemark's lead: wall", "CPU"}}
 	for _, r := range runs {
 		row := []string{r.Title, fmt.Sprint(r.Records)}
 		own, peer := r.net(tidemark), r.net(flink)
@@ -49,7 +50,7 @@ func filesScenario(t testing.TB, b *bench) {
 			if u.Peak == 0 {
 				row = append(row, noFigure, noFigure, noFigure)
 			} else {
-				row = append(row, seconds(u.Wall), seconds(u.CPU), measure.MiB(u.Peak))
+				row = append(row, seconds(u.Wall), seconds(u.CPU), results.MiB(u.Peak))
 			}
 		}
 		table = append(table, append(row, times(peer.Wall, own.Wall), times(peer.CPU, own.CPU)))

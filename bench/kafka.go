@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"tidemark.dev/tidemark/bench/results"
 	"tidemark.dev/tidemark/test/measure"
 )
 
@@ -88,16 +89,16 @@ func kafkaScenario(t testing.TB, b *bench) {
 			b.keepProfiles(j)
 		})
 	}
-	title := fmt.Sprintf("Kafka to Kafka: %d records, %s MiB (%s MiB compressed), every output exact", f.Records, measure.MiB(f.SourceBytes), measure.MiB(f.StoredBytes))
+	title := fmt.Sprintf("Kafka to Kafka: %d records, %s MiB (%s MiB compressed), every output exact", f.Records, results.MiB(f.SourceBytes), results.MiB(f.StoredBytes))
 	report(t, "kafka", title, f, f.wholeTable(), f.netTable(), f.topicTable())
 }
 
-func (f kafkaFigures) wholeTable() measure.Table {
-	table := measure.Table{{"Whole run", "Wall s", "Engine CPU s", "Of it, JIT", "Broker CPU s", "Peak MiB", "MiB added to Kafka", "Of the source's bytes"}}
+func (f kafkaFigures) wholeTable() results.Table {
+	table := results.Table{{"Whole run", "Wall s", "Engine CPU s", "Of it, JIT", "Broker CPU s", "Peak MiB", "MiB added to Kafka", "Of the source's bytes"}}
 	for _, r := range f.Runs {
 		w := r.Whole
 		table = append(table, []string{
-			titles[r.Engine], seconds(w.Wall), seconds(w.CPU), seconds(w.JIT), seconds(w.BrokerCPU), measure.MiB(w.Peak), measure.MiB(w.written()), f.share(w.written()),
+			titles[r.Engine], seconds(w.Wall), seconds(w.CPU), seconds(w.JIT), seconds(w.BrokerCPU), results.MiB(w.Peak), results.MiB(w.written()), f.share(w.written()),
 		})
 	}
 	return table
@@ -107,12 +108,12 @@ func (f kafkaFigures) share(bytes int64) string {
 	return fmt.Sprintf("%.1f%%", 100*float64(bytes)/float64(f.SourceBytes))
 }
 
-func (f kafkaFigures) netTable() measure.Table {
+func (f kafkaFigures) netTable() results.Table {
 	var ownWall, ownCPU, ownBroker time.Duration
 	if i := slices.IndexFunc(f.Runs, func(r kafkaRun) bool { return r.Engine == tidemark }); i >= 0 {
 		ownWall, ownCPU, ownBroker = f.Runs[i].net()
 	}
-	table := measure.Table{{
+	table := results.Table{{
 		"Less start-up", "Wall s", "Engine CPU s", "1000 events/s", "Per engine CPU s", "With the broker",
 		"Tidemark's lead: wall", "Engine CPU", "With the broker", "With the broker, without JIT",
 	}}
@@ -128,12 +129,12 @@ func (f kafkaFigures) netTable() measure.Table {
 }
 
 // topicTable leaves out the topics that took less than a thousandth of the source's bytes.
-func (f kafkaFigures) topicTable() measure.Table {
-	table := measure.Table{{"Topic", "MiB added", "Of the source's bytes"}}
+func (f kafkaFigures) topicTable() results.Table {
+	table := results.Table{{"Topic", "MiB added", "Of the source's bytes"}}
 	for _, r := range f.Runs {
 		for _, topic := range slices.Sorted(maps.Keys(r.Whole.Written)) {
 			if bytes := r.Whole.Written[topic]; bytes*1000 >= f.SourceBytes {
-				table = append(table, []string{fmt.Sprintf("%s, `%s`", titles[r.Engine], topic), measure.MiB(bytes), f.share(bytes)})
+				table = append(table, []string{fmt.Sprintf("%s, `%s`", titles[r.Engine], topic), results.MiB(bytes), f.share(bytes)})
 			}
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"tidemark.dev/tidemark/test/measure"
+	"tidemark.dev/tidemark/bench/results"
 )
 
 type limitRun struct {
@@ -20,7 +20,7 @@ func limitScenario(t testing.TB, b *bench) {
 	from := k.backlog(t, b.size(20_000_000), b.partitions)
 	var runs []limitRun
 	for _, bytes := range []int64{defaultLimit, 256 << 20} {
-		within(t, fmt.Sprintf("limit: %s MiB", measure.MiB(bytes)), func(t testing.TB) {
+		within(t, fmt.Sprintf("limit: %s MiB", results.MiB(bytes)), func(t testing.TB) {
 			limit := newCgroup(t, bytes)
 			t.Cleanup(func() {
 				if t.Failed() {
@@ -33,9 +33,9 @@ func limitScenario(t testing.TB, b *bench) {
 			b.keepProfiles(j)
 		})
 	}
-	table := measure.Table{{"Limit MiB", "Peak resident MiB", "OOM kills", "Wall s", "Worker CPU s"}}
+	table := results.Table{{"Limit MiB", "Peak resident MiB", "OOM kills", "Wall s", "Worker CPU s"}}
 	for _, r := range runs {
-		table = append(table, []string{measure.MiB(r.Limit), measure.MiB(r.Peak), strconv.FormatInt(r.Kills, 10), seconds(r.Wall), seconds(r.CPU)})
+		table = append(table, []string{results.MiB(r.Limit), results.MiB(r.Peak), strconv.FormatInt(r.Kills, 10), seconds(r.Wall), seconds(r.CPU)})
 	}
 	report(t, "limit", fmt.Sprintf("Memory limit: a backlog of %d records, every output exact", from.truth.Records), runs, table)
 }

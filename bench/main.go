@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"tidemark.dev/tidemark/test/measure"
+	"tidemark.dev/tidemark/bench/results"
 	"tidemark.dev/tidemark/test/rig"
 )
 
@@ -86,7 +86,7 @@ func parse(args []string) (b *bench, chosen []scenario, err error) {
 	flags.DurationVar(&b.period, "period", time.Minute, "how long steady measures each engine")
 	flags.Func("engines", fmt.Sprintf("run only some of %v, separated by commas", engineNames), subset(&b.engines, engineNames))
 	flags.Func("shapes", fmt.Sprintf("run files on only some of %v", shapeNames()), subset(&b.shapes, shapeNames()))
-	flags.StringVar(&b.svg, "svg", filepath.Join(measure.Dir, "performance.svg"), "the `path` that chart writes")
+	flags.StringVar(&b.svg, "svg", filepath.Join(results.Dir, "performance.svg"), "the `path` that chart writes")
 	flags.StringVar(&b.tidemark, "tidemark", "", "a tidemark binary to measure, in place of a build of this tree")
 	flags.StringVar(&b.profile, "profile", "", "keep Go profiles of each measured worker, under this `prefix` of a path")
 	flags.Func("java", "a further `flag` for the peers' JVMs, such as -Dflink.KEY=VALUE or -Dstreams.KEY=VALUE; may be repeated", func(s string) error {
@@ -122,12 +122,12 @@ func subset(into *[]string, all []string) func(string) error {
 }
 
 // report prints a scenario's tables and saves its figures.
-func report[T any](t testing.TB, name, title string, figures T, tables ...measure.Table) {
+func report[T any](t testing.TB, name, title string, figures T, tables ...results.Table) {
 	fmt.Printf("## %s\n\n", title)
 	for _, table := range tables {
 		fmt.Println(table)
 	}
-	rig.Must(t, measure.Save(name, figures))
+	rig.Must(t, results.Save(name, figures))
 }
 
 func seconds(d time.Duration) string { return fmt.Sprintf("%.1f", d.Seconds()) }

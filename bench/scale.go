@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"tidemark.dev/tidemark/test/measure"
+	"tidemark.dev/tidemark/bench/results"
 )
 
 type scaleRun struct {
@@ -32,13 +32,13 @@ func scaleScenario(t testing.TB, b *bench) {
 	}
 
 	perEvent := func(d time.Duration) string { return fmt.Sprintf("%.2f", d.Seconds()*1e6/float64(records)) }
-	table := measure.Table{{
+	table := results.Table{{
 		"Workers", "Source partitions", "Wall s", "Workers' CPU, µs an event", "Broker's", "In all", "Against the first row", "Sum of peak MiB", "MiB added to Kafka",
 	}}
 	for _, r := range runs {
 		table = append(table, []string{
 			strconv.Itoa(r.Workers), strconv.Itoa(r.Partitions), seconds(r.Wall), perEvent(r.CPU), perEvent(r.BrokerCPU), perEvent(r.CPU + r.BrokerCPU),
-			times(r.CPU+r.BrokerCPU, runs[0].CPU+runs[0].BrokerCPU), measure.MiB(r.Peak), measure.MiB(r.written()),
+			times(r.CPU+r.BrokerCPU, runs[0].CPU+runs[0].BrokerCPU), results.MiB(r.Peak), results.MiB(r.written()),
 		})
 	}
 	report(t, "scale", fmt.Sprintf("Scale-out: %d records, start-up included, every output exact", records), runs, table)

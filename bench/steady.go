@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tidemark.dev/tidemark/test/measure"
+	"tidemark.dev/tidemark/bench/results"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/workload"
 )
@@ -64,16 +64,16 @@ func steadyScenario(t testing.TB, b *bench) {
 		runs = append(runs, steadyRun{Busy: busy, Idle: watcher.load(b.period / 6)})
 	})
 
-	table := measure.Table{{"Engine", "Engine cores", "Broker cores", "Resident MiB", "Latency s: median", "99th", "Idle: engine cores", "Broker cores", "Resident MiB"}}
+	table := results.Table{{"Engine", "Engine cores", "Broker cores", "Resident MiB", "Latency s: median", "99th", "Idle: engine cores", "Broker cores", "Resident MiB"}}
 	for _, r := range runs {
 		if r.Engine == "" {
 			table = append(table, []string{"None", "", cores(r.Busy.BrokerCores), "", "", "", "", cores(r.Idle.BrokerCores), ""})
 			continue
 		}
 		table = append(table, []string{
-			titles[r.Engine], cores(r.Busy.EngineCores), cores(r.Busy.BrokerCores), measure.MiB(r.Busy.Resident),
+			titles[r.Engine], cores(r.Busy.EngineCores), cores(r.Busy.BrokerCores), results.MiB(r.Busy.Resident),
 			seconds(percentile(r.Latencies, 50)), seconds(percentile(r.Latencies, 99)),
-			cores(r.Idle.EngineCores), cores(r.Idle.BrokerCores), measure.MiB(r.Idle.Resident),
+			cores(r.Idle.EngineCores), cores(r.Idle.BrokerCores), results.MiB(r.Idle.Resident),
 		})
 	}
 	report(t, "steady", fmt.Sprintf("Steady: %d events a second for %v, every output exact", steadyRate, b.period), runs, table)

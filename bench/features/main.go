@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"testing"
 
+	"tidemark.dev/tidemark/bench/results"
 	"tidemark.dev/tidemark/test/measure"
 	"tidemark.dev/tidemark/test/rig"
 	"tidemark.dev/tidemark/test/servers"
@@ -45,7 +46,7 @@ func measureAll(t *testing.T) {
 	rig.Must(t, err)
 	t.Cleanup(func() { rig.Must(t, r.Close()) })
 	b := &bench{Rig: r, dir: t.TempDir(), inputs: map[int]*input{}, topics: map[string]bool{}}
-	table := measure.Table{{"Feature", "Usual size", "Wall, s", "CPU, s", "Peak, MiB", "Growth of CPU", "CPU for each further unit"}}
+	table := results.Table{{"Feature", "Usual size", "Wall, s", "CPU, s", "Peak, MiB", "Growth of CPU", "CPU for each further unit"}}
 	for _, f := range append(b.commands(), b.pipelines()...) {
 		t.Run(f.name, func(t *testing.T) { table = append(table, f.row(t)) })
 	}
@@ -62,14 +63,14 @@ func (f feature) row(t *testing.T) []string {
 	}
 	small := at(f.usual)
 	if f.usual == 0 {
-		return []string{f.name, "", fmt.Sprintf("%.2f", small.Wall.Seconds()), fmt.Sprintf("%.2f", small.CPU.Seconds()), measure.MiB(small.Peak), "", ""}
+		return []string{f.name, "", fmt.Sprintf("%.2f", small.Wall.Seconds()), fmt.Sprintf("%.2f", small.CPU.Seconds()), results.MiB(small.Peak), "", ""}
 	}
 	large := at(growth * f.usual)
 	return []string{
 		f.name, fmt.Sprint(f.usual, " ", f.unit),
 		fmt.Sprintf("%.2f → %.2f", small.Wall.Seconds(), large.Wall.Seconds()),
 		fmt.Sprintf("%.2f → %.2f", small.CPU.Seconds(), large.CPU.Seconds()),
-		measure.MiB(small.Peak) + " → " + measure.MiB(large.Peak),
+		results.MiB(small.Peak) + " → " + results.MiB(large.Peak),
 		fmt.Sprintf("%.1f", float64(large.CPU)/float64(small.CPU)),
 		fmt.Sprintf("%.2f µs", (large.CPU-small.CPU).Seconds()*1e6/float64((growth-1)*f.usual)),
 	}

@@ -1,4 +1,4 @@
-// Package measure reads the time and the memory that processes use, and reports figures. It needs Linux.
+// Package measure reads the time and the memory that processes use. It needs Linux.
 package measure
 
 import (

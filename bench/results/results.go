@@ -1,4 +1,5 @@
-package measure
+// Package results formats and saves what the benchmarks measure.
+package results
 
 import (
 	"encoding/json"

@@ -33,7 +33,7 @@ func createTwice(ctx context.Context, s Store, key string) error {
 		return err
 	}
 	refusal := s.Create(ctx, key, []byte(second))
-	if refusal != nil && !errors.Is(refusal, ErrExists) {
+	if refusal != nil && !errors.Is(refusal, ErrExists) || errors.Is(refusal, ErrInferred) {
 		return refusal
 	}
 	content, err := Read(ctx, s, key)

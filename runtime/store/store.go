@@ -14,6 +14,10 @@ var (
 	ErrExists   = errors.New("the object exists")
 )
 
+// ErrInferred accompanies ErrExists if the write failed for another reason, and the object was then seen to be
+// someone else's. It shows who won, but not that the server would have refused.
+var ErrInferred = errors.New("the write failed")
+
 // Store is a strongly consistent set of objects with slash-separated keys, safe for concurrent use.
 // An object appears whole or not at all, and is durable once its write returns. A write that returns
 // an error may still have happened, or happen later. No call hangs: each has a deadline of its own.

@@ -71,6 +71,22 @@ func TestCreateWithoutAnAnswerLooksAtTheObject(t *testing.T) {
 	})
 }
 
+func TestAFailedWriteDoesNotSatisfyTheProbe(t *testing.T) {
+	eachCloud(t, func(t *testing.T, c cloud) {
+		var writes atomic.Int64
+		s := c.open(t, func(w http.ResponseWriter, r *http.Request, mock http.Handler) {
+			if (r.Method == http.MethodPut || r.Method == http.MethodPost) && writes.Add(1) > 1 {
+				refuse(w, http.StatusBadRequest, "InvalidInput")
+				return
+			}
+			mock.ServeHTTP(w, r)
+		})
+		if err := store.Probe(t.Context(), s); err == nil || !strings.Contains(err.Error(), "answered 400") {
+			t.Errorf("got %v, want the failure of the second write", err)
+		}
+	})
+}
+
 func TestALargeUploadToS3WaitsForConsent(t *testing.T) {
 	var waited atomic.Bool
 	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Wait100Continue: func() { waited.Store(true) }})

@@ -18,7 +18,7 @@ import (
 	"tidemark.dev/tidemark/runtime/fault"
 )
 
-// gcsAttempts replaces the SDK's default, which is to try for ever.
+// gcsAttempts replaces the SDK's default, which is to try for ever. Uploads ignore it, and go on until the watchdog ends them.
 const gcsAttempts = 3
 
 func openGCS(ctx context.Context, u *url.URL) (provider, error) {

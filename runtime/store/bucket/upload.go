@@ -69,12 +69,12 @@ func (b *bucket) Create(ctx context.Context, key string, content []byte) error {
 	// then repeats the request and is refused because of its own first try. Comparing content would not do:
 	// two writers may offer the same.
 	existing, err := b.attributes(ctx, key)
-	switch {
+	switch refused := errors.Is(failure, store.ErrExists); {
 	case err == nil && existing.Metadata[writerTag] == tag:
 		return nil
-	case err == nil:
-		return fmt.Errorf("create %s/%s%s: %w", b.name, b.prefix, key, store.ErrExists)
-	case !errors.Is(failure, store.ErrExists):
+	case err == nil && !refused:
+		return fmt.Errorf("%w and %w: %w", store.ErrInferred, store.ErrExists, failure)
+	case err == nil, !refused:
 		return failure
 	case errors.Is(err, store.ErrNotFound):
 		return fmt.Errorf("create %s/%s%s: the object was deleted before its writer could be told", b.name, b.prefix, key)

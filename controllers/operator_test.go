@@ -49,7 +49,7 @@ func awaitEvent(t *testing.T, pipeline *v1alpha1.RevenuePipeline, reason string)
 }
 
 func TestAStandbyFinishesAnUpgrade(t *testing.T) {
-	pipeline := create(t, "few", "standby", "replicas: 2, upgrade: {healthyFor: 1s}")
+	pipeline := create(t, "few", "standby", "replicas: 2, upgrade: {healthyFor: 1s}, savepoints: {schedule: never}")
 	await(t, pipeline, "Running", "")
 	standby, err := startOperator()
 	must(t, err)

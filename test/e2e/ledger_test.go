@@ -39,14 +39,16 @@ type bank struct {
 
 func TestLedgerWaitsSurvivesKillsAndReruns(t *testing.T) {
 	t.Parallel()
-	ctx, date := t.Context(), time.Now().UTC().AddDate(0, 0, -1).Format(time.DateOnly)
+	// One day is due, and the next is hours away.
+	due := time.Now().UTC().Add(-12 * time.Hour)
+	ctx, date := t.Context(), due.AddDate(0, 0, -1).Format(time.DateOnly)
 	b := newBank(t)
 	// The limit on CPU makes the stages last long enough to be killed in.
 	transactions, cpu := 100_000, "200m"
 	if *ledgerKills > 1 {
 		transactions, cpu = 1_000_000, "80m"
 	}
-	b.edit(`startDate: %q, inputTimeout: 48h, retries: 0, resources: {limits: {cpu: %s, memory: 512Mi}}`, date, cpu).apply()
+	b.edit(`schedule: "0 %d * * *", startDate: %q, inputTimeout: 48h, retries: 0, resources: {limits: {cpu: %s, memory: 512Mi}}`, due.Hour(), date, cpu).apply()
 	var left, right bytes.Buffer
 	truth, err := ledgers.Generate(ledgers.Options{Transactions: transactions}, &left, &right)
 	must(t, err)

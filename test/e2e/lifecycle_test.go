@@ -34,7 +34,7 @@ func TestLifecycle(t *testing.T) {
 	options := workload.Options{Records: int(first) + paced, Seed: 2, Span: 28 * time.Hour}
 	load := startLoad(t, "lifecycle", options, first, perSecond)
 	p.edit("replicas: 1, source: {topics: [lifecycle]}, emitInterval: 2s, upgrade: {healthyFor: 3s}, deduplication: {retention: 72h}, " + tableSink)
-	p.apply().await("Running")
+	p.edit("savepoints: {schedule: never}").apply().await("Running")
 	p.awaitRecords(first+1, 20*time.Minute)
 
 	l := &lifecycle{p, timeout}

@@ -42,8 +42,10 @@ func TestARecountClosesTheBooks(t *testing.T) {
 	database := postgres.NewDatabase(t)
 	p := newPipeline(t, topic, database)
 	must(t, kafka.CreateTopic(t.Context(), topic, partitions, nil))
+	// The zone must be known in the image, but no scheduled recount may start during the test.
+	distant := time.Now().In(time.FixedZone("JST", 9*60*60)).Add(12 * time.Hour).Format("15:04")
 	p.edit(`source: {topics: [%s]}, replicas: 1, shards: 2, emitInterval: 1s, watermark: {idleTimeout: 1h}, archive: {interval: 1s},
-		recount: {memoryMiB: 32, schedule: {timeZone: Asia/Tokyo}}, `+tableSink, topic).apply()
+		recount: {memoryMiB: 32, schedule: {at: %q, timeZone: Asia/Tokyo}}, `+tableSink, topic, distant).apply()
 
 	producer, sent := kafka.Client(t, kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(kgo.ManualPartitioner())), int64(0)
 	send := func(records ...*kgo.Record) {

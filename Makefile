@@ -1,5 +1,5 @@
-# See docs/development.md. Every target compiles with the same flags, so that the
-# dependencies, which take minutes, are compiled once.
+# See docs/development.md. No target uses cgo, so that most of the dependencies,
+# which take minutes, are compiled once.
 export CGO_ENABLED := 0
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c

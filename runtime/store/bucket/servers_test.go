@@ -80,7 +80,9 @@ func TestS3(t *testing.T) {
 		}
 	})
 	t.Run("concurrent uploads take bounded memory", func(t *testing.T) {
-		const uploads, size, limit = 24, 16 << 20, 128 << 20
+		// What others allocate during a collection counts as live, so the figure varies from 80 to 135 MiB.
+		// Without the queue it is 230 or more.
+		const uploads, size, limit = 24, 16 << 20, 180 << 20
 		s := fresh(t)
 		var group sync.WaitGroup
 		var peak uint64
